@@ -1,0 +1,1 @@
+"""Tables in, decisions out: the models behind Adjudge, usable without a server."""

@@ -1,0 +1,1 @@
+"""How cells are read: formats, value parsers and the typed table."""

@@ -1,0 +1,1 @@
+"""From the typed table to the matrix that a learner takes."""

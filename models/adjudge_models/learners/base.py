@@ -1,0 +1,54 @@
+"""What every learner offers: a spec that fits, and the immutable model that comes of it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import Spec
+
+Goal = Literal["two_classes", "many_classes", "regression"]
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a learner needs and offers. Training, the docs and the contract test all read this."""
+
+    goals: frozenset[Goal]
+    encoding: Literal["native", "scaled"]
+    """`native`: raw numbers, NaN and category codes. `scaled`: finite numbers of similar size."""
+    exact_contributions: bool
+    monotone: bool
+    """Whether it keeps `Feature.monotone`."""
+    data_needed: str
+    noise_tolerance: Literal["none", "low", "medium", "high"]
+    scale: str
+    explanations: str
+
+
+class Model(ABC):
+    """Fitted state, made of arrays. A row's result never depends on the rows beside it."""
+
+    @abstractmethod
+    def margins(self, design: Design) -> Floats:
+        """Rows by outputs: the value, the event's log-odds, or each class's logit."""
+
+    def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
+        """Each row's baseline, and rows by features, which add up to the row's given output."""
+        raise NotImplementedError
+
+    def summary(self, features: list[str]) -> dict[str, Any]:
+        """What was learned, in the learner's own terms, as JSON data."""
+        return {}
+
+
+class Learner(Spec, ABC, frozen=True):
+    """A learner's settings. Each subclass narrows `name` to one literal."""
+
+    capabilities: ClassVar[Capabilities]
+    name: str
+
+    @abstractmethod
+    def fit(self, examples: Examples, run: Run) -> Model: ...

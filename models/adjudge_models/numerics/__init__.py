@@ -1,0 +1,1 @@
+"""Array mathematics that the learners share. Nothing here knows of columns or tasks."""

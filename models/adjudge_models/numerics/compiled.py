@@ -1,0 +1,51 @@
+"""The decorator for compiled loops."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_CACHE = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("adjudge")
+_NUMERICS_IMPORT = re.compile(r"^from adjudge_models\.(numerics[\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """Compile a serial loop that releases the GIL, and keep the machine code on disk."""
+    return _compile(function)
+
+
+def inlined(function: F) -> F:
+    """A small helper of kernels, compiled into each caller."""
+    return _compile(function, inline="always")
+
+
+def reordering_kernel(function: F) -> F:
+    """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def _compile(function: F, **options: Any) -> F:
+    # Numba's cache misses edits to a callee in another file, so the folder is named for them all.
+    folder = Path(_CACHE, _source_hash(Path(function.__code__.co_filename)))
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+@cache
+def _source_hash(path: Path) -> str:
+    source = path.read_text(encoding="utf-8")
+    callees = [_PACKAGE / f"{m.replace('.', '/')}.py" for m in _NUMERICS_IMPORT.findall(source)]
+    everything = source + "".join(_source_hash(file) for file in callees if file.exists())
+    return hashlib.sha256(everything.encode()).hexdigest()[:16]

@@ -1,0 +1,66 @@
+"""What a learner is given: a design matrix, what its features are, and the answers."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.plain import stored
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@stored("feature")
+class Feature:
+    """One column of the dense block."""
+
+    name: str
+    levels: int = 0
+    """For a category, how many codes it has: it holds 0..levels-1, at most 254. 0 for a number."""
+    monotone: int = 0
+    """1 if the margin may never fall as the feature rises, -1 if it may never rise."""
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    """Encoded rows. Features are numbered through the dense block, then the sparse one."""
+
+    dense: Floats
+    """Rows by features, in C order. NaN is a missing value, for learners that take them."""
+    sparse: "csr_array | None" = None
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
+
+    def take(self, rows: Ints) -> "Design":
+        return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to learn from."""
+
+    design: Design
+    features: list[Feature]
+    target: Floats
+    """A number, or a class code in 0..classes-1. With two classes, 1 is the event."""
+    weights: Floats
+    """Sampling weights, with a mean near 1."""
+    classes: int
+    """0 for regression. A class may have no row here, as happens in a fold."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    @property
+    def outputs(self) -> int:
+        """Margins for each row: one value, one log-odds, or one for each of many classes."""
+        return self.classes if self.classes > 2 else 1
+
+    def take(self, rows: Ints) -> "Examples":
+        design, target, weights = self.design.take(rows), self.target[rows], self.weights[rows]
+        return replace(self, design=design, target=target, weights=weights)

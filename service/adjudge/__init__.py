@@ -1,0 +1,1 @@
+"""Adjudge: a prediction service for credit scoring, fraud detection and diagnosis."""
