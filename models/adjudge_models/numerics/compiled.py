@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,14 +35,28 @@ def reordering_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 
+class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without the compiler's registries, which cost 25 MB and 0.3 s.
+
+    Finished machine code needs only Numba's runtime. On a miss the compiler loads them itself.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _compile(function: F, **options: Any) -> F:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Numba's cache misses edits to a callee in another file, so the folder is named for them all.
     folder = Path(_CACHE, _source_hash(Path(function.__code__.co_filename)))
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        compiled._cache = _MachineCodeCache(function)
     finally:
         numba.config.CACHE_DIR = previous
+    return cast(F, compiled)
 
 
 @cache
