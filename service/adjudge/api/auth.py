@@ -1,0 +1,85 @@
+"""Closed by default: a key and its scope are checked before any body is read."""
+
+import asyncio
+from time import monotonic
+
+from starlette import types as asgi
+
+from adjudge.api.problems import send_problem
+from adjudge.errors import AdjudgeError, ForbiddenError, UnauthorizedError
+from adjudge.storage.changes import RECHECK_SECONDS, Changes
+from adjudge.stores.keys import Key, Keys, Scope, digest
+
+PREFIX = "/api/v1"
+DOCS_FILES = "/docs/static"
+PUBLIC = frozenset({"/health/live", "/health/ready", "/docs", "/openapi.json"})
+
+_MOST_SPELLINGS = 10_000
+
+
+def needed_scope(method: str, path: str) -> Scope | None:
+    """The scope that a request needs, or `None` if it is public."""
+    if path.startswith(f"{PREFIX}/keys"):
+        return "admin"
+    if method == "POST":
+        return "predict" if path.endswith("/predict") and path.count("/") == 5 else "train"
+    if method in ("GET", "HEAD"):
+        return None if path in PUBLIC or path.startswith(f"{DOCS_FILES}/") else "read"
+    return "admin" if path.startswith(f"{PREFIX}/models") else "train"
+
+
+class Authentication:
+    """ASGI middleware that leaves the caller's `Key` in `scope["key"]`."""
+
+    def __init__(self, app: asgi.ASGIApp, keys: Keys, changes: Changes) -> None:
+        self._app = app
+        self._keys = keys
+        self._changes = changes
+        self._by_digest: dict[str, Key] = {}
+        self._by_header: dict[bytes, Key] = {}
+        self._seen = -1
+        self._expires = 0.0
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if scope["type"] != "lifespan" and (
+            needed := needed_scope(scope.get("method", ""), scope["path"])
+        ):
+            header = b""
+            for name, value in scope["headers"]:
+                if name == b"authorization":
+                    header = value
+                    break
+            try:
+                if self._seen != self._changes.value or monotonic() > self._expires:
+                    await self._refresh()
+                key = scope["key"] = self._by_header.get(header) or self._identify(header)
+                if needed not in key.grants:
+                    raise ForbiddenError(f"This request needs a key with the scope `{needed}`.")
+            except AdjudgeError as error:
+                await send_problem(send, error)
+                return
+        await self._app(scope, receive, send)
+
+    async def _refresh(self) -> None:
+        seen = self._changes.value
+        # Set first, so that a mere expiry holds up one request and not all of them.
+        self._expires = monotonic() + RECHECK_SECONDS
+        try:
+            self._by_digest = await asyncio.to_thread(self._keys.active)
+        except AdjudgeError:
+            self._seen = -1
+            raise
+        self._by_header, self._seen = {}, seen
+
+    def _identify(self, header: bytes) -> Key:
+        scheme, _, secret = header.partition(b" ")
+        if scheme.lower() != b"bearer" or not secret.strip():
+            raise UnauthorizedError(
+                "Send the header `Authorization: Bearer KEY`. `adjudge key` prints the admin key."
+            )
+        key = self._by_digest.get(digest(secret.strip()))
+        if key is None:
+            raise UnauthorizedError("This key is unknown or revoked.")
+        if len(self._by_header) < _MOST_SPELLINGS:
+            self._by_header[header] = key
+        return key

@@ -1,0 +1,111 @@
+"""Errors as RFC 9457 problem documents. They never echo a request's body."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+import structlog
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Send
+
+from adjudge import errors
+from adjudge_models.errors import Fault, InputError
+
+MEDIA_TYPE = "application/problem+json"
+
+Headers = list[tuple[bytes, bytes]]
+
+_STATUSES: dict[type, int] = {
+    errors.MalformedError: 400,
+    errors.UnauthorizedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.DamagedError: 409,
+    errors.TooLargeError: 413,
+    errors.OverloadedError: 429,
+    errors.UnavailableError: 503,
+}
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    429: {"retry-after": "5"},
+    503: {"retry-after": "5"},
+}
+_MOST_FAULTS = 1000
+
+_log = structlog.get_logger()
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault] = []
+
+
+def problem(error: Exception) -> tuple[int, Headers, bytes]:
+    """The status, headers and body that answer any exception."""
+    status, detail, faults = _explain(error)
+    if status >= 500:
+        _log.error("request failed", status=status, exc_info=error)
+    document: dict[str, Any] = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+    }
+    if faults:
+        document["errors"] = faults[:_MOST_FAULTS]
+    body = msgspec.json.encode(document)
+    headers = {"content-type": MEDIA_TYPE, "content-length": str(len(body))}
+    headers |= _HEADERS.get(status, {})
+    if isinstance(error, HTTPException):
+        headers |= error.headers or {}
+    return status, [(name.lower().encode(), text.encode()) for name, text in headers.items()], body
+
+
+async def send_problem(send: Send, error: Exception) -> None:
+    status, headers, body = problem(error)
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+def documented(*kinds: type[Exception]) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`: these errors, and those that any route with a key can give."""
+    usual = (errors.UnauthorizedError, errors.ForbiddenError, InputError, errors.UnavailableError)
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {
+        _STATUSES.get(kind, 422): {
+            "description": f"{kind.__name__}: {(kind.__doc__ or '').splitlines()[0]}",
+            "content": content,
+        }
+        for kind in (*usual, *kinds)
+    }
+
+
+def _explain(error: Exception) -> tuple[int, str, list[Fault]]:
+    match error:
+        case InputError():
+            return 422, str(error), error.faults
+        case RequestValidationError():
+            faults = [_fault(found) for found in error.errors()]
+            return 422, f"{faults[0].get('field')}: {faults[0]['message']}", faults
+        case errors.AdjudgeError():
+            return _STATUSES[type(error)], str(error), []
+        case HTTPException():
+            return error.status_code, f"{error.detail.rstrip('.')}. See /docs.", []
+        case ClientDisconnect():
+            return 400, "The connection closed before the body ended.", []
+        case OSError():
+            return 503, "The server's disk is full or out of reach. Try again shortly.", []
+    return 500, "The server failed unexpectedly. Its log has the cause.", []
+
+
+def _fault(found: Mapping[str, Any]) -> Fault:
+    source, *path = found["loc"]
+    return Fault(field=".".join(map(str, path)) or source, message=found["msg"])

@@ -1,0 +1,1 @@
+"""Reading and writing tables. Only child processes import this package, as Polars is large."""

@@ -1,0 +1,57 @@
+"""Every setting. Each is also an `ADJUDGE_*` environment variable."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MEBIBYTE = 2**20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ADJUDGE_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
+
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(8000, ge=0, le=65535)
+    """The port to listen on."""
+    workers: PositiveInt = 1
+    """Serving processes."""
+    data_dir: Path = Field(platformdirs.user_data_path("adjudge"), validate_default=True)
+    """The folder that holds everything stored."""
+    api_key: SecretStr | None = None
+    """An admin key. Without it, the first start makes one, which `adjudge key` prints."""
+    database_url: SecretStr | None = None
+    """A SQLAlchemy URL. The default is SQLite in the data folder."""
+    artifact_url: str | None = None
+    """Where datasets and fitted models are kept. The default is the data folder."""
+    decision_log: bool = True
+    """Whether every decision is written to disk before it is answered: `on` or `off`."""
+
+    max_upload_bytes: PositiveInt = 4096 * MEBIBYTE
+    """The largest table that can be uploaded."""
+    max_body_bytes: PositiveInt = 64 * MEBIBYTE
+    """The largest body of any other request."""
+    max_columns: PositiveInt = 10_000
+    """The most columns that a table can have."""
+    max_queued_jobs: PositiveInt = 1000
+    """The most jobs that can wait their turn."""
+    max_work_memory_bytes: PositiveInt | None = None
+    """The most memory that one upload, training or evaluation can take. Default: 80% of all."""
+    job_lease_seconds: PositiveFloat = 10
+    """How long a job's runner can be silent before another takes the job over."""
+
+    @field_validator("data_dir")
+    @classmethod
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    def folder(self, *parts: str) -> Path:
+        """The data folder or one below it, made on first use and closed to other users."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self.data_dir.joinpath(*parts)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return path

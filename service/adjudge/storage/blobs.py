@@ -1,0 +1,58 @@
+"""Immutable files, on disk or in an object store. Their names come from the server alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, from_url
+
+from adjudge.errors import DamagedError, UnavailableError
+from adjudge.settings import Settings
+
+
+class Blobs:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.artifact_url
+        self._store = from_url(url) if url else LocalStore(settings.folder("blobs"))
+
+    def put(self, name: str, content: bytes | memoryview) -> None:
+        """The blob is whole and on disk when this returns."""
+        with _translated_errors(name):
+            self._store.put(name, content)
+            if isinstance(self._store, LocalStore):
+                # obstore renames a finished file into place, but does not sync it.
+                path = Path(self._store.prefix or "/", name)
+                for part in (path, path.parent, path.parent.parent):
+                    sync(part)
+
+    def get(self, name: str) -> bytes:
+        with _translated_errors(name):
+            return self._store.get(name).bytes().to_bytes()
+
+    def discard(self, name: str) -> None:
+        """Remove a blob that no row names. A failure only wastes space, so it is not an error."""
+        with suppress(BaseError, OSError):
+            self._store.delete(name)
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _translated_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise DamagedError(f"The file {name} is missing. Restore it from a backup.") from error
+    except (BaseError, OSError) as error:
+        raise UnavailableError(
+            "The file store is out of reach or its disk is full. Try again shortly."
+        ) from error

@@ -1,0 +1,223 @@
+"""Models, their immutable versions, and which one is live."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Select, delete, exists, insert, select, update
+
+from adjudge.errors import ConflictError, NotFoundError
+from adjudge.storage import artifacts
+from adjudge.storage.blobs import Blobs
+from adjudge.storage.changes import Changes
+from adjudge.storage.database import Database
+from adjudge.storage.schema import models, now, switches, versions
+from adjudge.stores.rows import Page, Row, Window, read_page
+from adjudge.stores.versions import (
+    Action,
+    Model,
+    ModelBrief,
+    Switch,
+    Version,
+    VersionBrief,
+    VersionContent,
+)
+from adjudge_models import Pipeline
+
+_HAS_VERSIONS = exists().where(versions.c.model == models.c.name)
+_LARGEST_INTEGER = 2**31 - 1
+
+
+class Registry:
+    def __init__(self, database: Database, blobs: Blobs, changes: Changes) -> None:
+        self._database = database
+        self._blobs = blobs
+        self._changes = changes
+
+    def live_version(self, name: str) -> int:
+        with self._database.read() as connection:
+            live = _live(connection, name)
+        if live is None:
+            raise ConflictError(f"Model {name} has no live version. Promote one of its versions.")
+        return live
+
+    def artifact(self, name: str, number: int) -> bytes:
+        """The version's joblib file, checked against its checksum."""
+        with self._database.read() as connection:
+            row = _find(connection, select(versions.c.artifact, versions.c.sha256), name, number)
+        return artifacts.verify(self._blobs.get(row.artifact), row.sha256, _title(name, number))
+
+    def load(self, name: str, number: int) -> Pipeline:
+        return artifacts.loads(self.artifact(name, number), _title(name, number))
+
+    def version(self, name: str, number: int) -> Version:
+        with self._database.read() as connection:
+            return Version.model_validate(_find(connection, _versions_as(Version), name, number))
+
+    def model(self, name: str) -> Model:
+        with self._database.read() as connection:
+            live = _live(connection, name)
+        return Model(
+            name=name,
+            live_version=live,
+            versions=self.versions(name, Window()).items,
+            history=self.history(name, Window()).items,
+            live=None if live is None else self.version(name, live),
+        )
+
+    def page(self, window: Window) -> Page[ModelBrief]:
+        query = ModelBrief.select_from(models).where(_HAS_VERSIONS).order_by(models.c.name)
+        with self._database.read() as connection:
+            return read_page(connection, query, ModelBrief, window)
+
+    def versions(self, name: str, window: Window) -> Page[VersionBrief]:
+        query = _versions_as(VersionBrief).where(versions.c.model == name)
+        with self._database.read() as connection:
+            _live(connection, name)
+            newest_first = query.order_by(versions.c.version.desc())
+            return read_page(connection, newest_first, VersionBrief, window)
+
+    def history(self, name: str, window: Window) -> Page[Switch]:
+        query = switches.select().where(switches.c.model == name).order_by(switches.c.id.desc())
+        with self._database.read() as connection:
+            _live(connection, name)
+            return read_page(connection, query, Switch, window)
+
+    @contextmanager
+    def change(self) -> Iterator[Connection]:
+        """A transaction that every process on this host has noticed once the block ends."""
+        with self._database.write() as connection:
+            yield connection
+        self._changes.bump()
+
+    def add(
+        self, connection: Connection, name: str, content: VersionContent, artifact: str, by: str
+    ) -> tuple[int, int | None]:
+        """Register a stored artifact within a `change`. Gives its number and the live one's."""
+        named = models.c.name == name
+        if connection.scalar(select(models.c.name).where(named)) is None:
+            connection.execute(insert(models).values(name=name, last_version=0))
+        counted = update(models).where(named).values(last_version=models.c.last_version + 1)
+        number, live = connection.execute(
+            counted.returning(models.c.last_version, models.c.live_version)
+        ).one()
+        identity = {"model": name, "version": number, "created_at": now(), "created_by": by}
+        row = content.model_dump() | identity | {"artifact": artifact}
+        connection.execute(insert(versions).values(row))
+        return number, live
+
+    def switch(
+        self,
+        connection: Connection,
+        name: str,
+        number: int,
+        by: str,
+        reason: str | None,
+        action: Action = "promote",
+    ) -> Switch:
+        """Make a version live within a `change`. The caller has seen that it loads."""
+        _find(connection, select(versions.c.version), name, number)
+        switch = Switch(
+            model=name,
+            action=action,
+            version=number,
+            previous=_live(connection, name),
+            reason=reason,
+            created_at=now(),
+            created_by=by,
+        )
+        if switch.previous != number:
+            connection.execute(insert(switches).values(switch.model_dump()))
+            live = update(models).where(models.c.name == name).values(live_version=number)
+            connection.execute(live)
+        return switch
+
+    def promote(self, name: str, number: int, by: str, reason: str | None = None) -> Switch:
+        self.load(name, number)
+        with self.change() as connection:
+            return self.switch(connection, name, number, by, reason)
+
+    def rollback(self, name: str, by: str, reason: str | None = None) -> Switch:
+        """Undo the last promotion that still stands."""
+        while True:
+            with self._database.read() as connection:
+                number = _rollback_target(connection, name)
+            self.load(name, number)
+            with self.change() as connection:
+                # Loading is too slow to hold the lock for, and another switch may have come first.
+                if _rollback_target(connection, name) == number:
+                    return self.switch(connection, name, number, by, reason, "rollback")
+
+    def delete_version(self, name: str, number: int) -> None:
+        with self.change() as connection:
+            row = _find(connection, select(versions.c.artifact), name, number)
+            if _live(connection, name) == number:
+                raise ConflictError(
+                    f"Version {number} of {name} is live. Promote another version first."
+                )
+            connection.execute(delete(versions).where(_is_version(name, number)))
+        self._blobs.discard(row.artifact)
+
+    def delete_model(self, name: str, *, force: bool) -> None:
+        with self.change() as connection:
+            if _live(connection, name) is not None and not force:
+                raise ConflictError(
+                    f"Model {name} has a live version. Add ?force=true to delete it all the same."
+                )
+            removal = delete(versions).where(versions.c.model == name)
+            removed = connection.scalars(removal.returning(versions.c.artifact)).all()
+            connection.execute(delete(switches).where(switches.c.model == name))
+            offline = update(models).where(models.c.name == name).values(live_version=None)
+            connection.execute(offline)
+        for artifact in removed:
+            self._blobs.discard(artifact)
+
+
+def _title(name: str, number: int) -> str:
+    return f"The artifact of {name} version {number}"
+
+
+def _is_version(name: str, number: int) -> ColumnElement[bool]:
+    return (versions.c.model == name) & (versions.c.version == number)
+
+
+def _versions_as(shape: type[Row]) -> Select[Any]:
+    is_live = versions.c.version.is_not_distinct_from(models.c.live_version).label("live")
+    return shape.select_from(versions).add_columns(is_live).join_from(versions, models)
+
+
+def _live(connection: Connection, name: str) -> int | None:
+    """The live version's number, of a model that must exist."""
+    query = select(models.c.live_version).where(models.c.name == name, _HAS_VERSIONS)
+    row = connection.execute(query).first()
+    if row is None:
+        raise NotFoundError(f"There is no model {name}. Train it, or see GET /api/v1/models.")
+    live: int | None = row.live_version
+    return live
+
+
+def _find(connection: Connection, query: Select[Any], name: str, number: int) -> Any:
+    if 0 < number <= _LARGEST_INTEGER:
+        row = connection.execute(query.where(_is_version(name, number))).first()
+        if row is not None:
+            return row
+    _live(connection, name)
+    raise NotFoundError(f"Model {name} has no version {number}. See GET /api/v1/models/{name}.")
+
+
+def _rollback_target(connection: Connection, name: str) -> int:
+    """Promotions form a stack, so repeated rollbacks go further back rather than to and fro."""
+    live = _live(connection, name)
+    stack: list[int] = []
+    history = select(switches).where(switches.c.model == name).order_by(switches.c.id)
+    for switch in connection.execute(history):
+        if switch.action == "promote":
+            stack.append(switch.version)
+        else:
+            while stack[-1] != switch.version:
+                stack.pop()
+    kept = set(connection.scalars(select(versions.c.version).where(versions.c.model == name)))
+    for number in reversed(stack):
+        if number != live and number in kept:
+            return number
+    raise ConflictError(f"Model {name} has no earlier live version. Promote one by its number.")

@@ -1,0 +1,1 @@
+"""Heavy work, kept out of the serving process."""
