@@ -138,4 +138,5 @@ def mean_area(rankings: Iterable[Ranking], level: float) -> tuple[float, Interva
 
 def _running_share(weights: Floats) -> Floats:
     running = np.cumsum(weights)
-    return np.divide(running, running[-1], out=running)
+    running /= running[-1]
+    return running
