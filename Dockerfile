@@ -1,0 +1,32 @@
+ARG BASE_IMAGE=python:3.13-slim
+
+FROM ${BASE_IMAGE} AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /source
+COPY requirements/runtime.txt requirements/
+RUN python3 -m venv /opt/adjudge && /opt/adjudge/bin/pip install -r requirements/runtime.txt
+COPY pyproject.toml README.md LICENSE ./
+COPY models models
+COPY service service
+RUN /opt/adjudge/bin/pip install --no-deps .
+
+FROM ${BASE_IMAGE}
+RUN useradd --uid 10001 --create-home adjudge \
+    && install -d -o adjudge -g adjudge /data /var/cache/adjudge
+COPY --from=build /opt/adjudge /opt/adjudge
+COPY docker/adjudge /usr/local/bin/adjudge
+ENV NUMBA_CACHE_DIR=/var/cache/adjudge \
+    ADJUDGE_DATA_DIR=/data \
+    ADJUDGE_HOST=0.0.0.0 \
+    ADJUDGE_PORT=8000 \
+    PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /data
+# Numba ties machine code to its source files' times. A layer keeps those only to the second, so
+# compiling comes after the copy.
+RUN adjudge compile
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=5s --start-period=30s \
+    CMD ["python3", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['ADJUDGE_PORT'])); c.request('GET', '/health/ready'); raise SystemExit(c.getresponse().status != 200)"]
+CMD ["adjudge", "serve"]

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: help demo test integration lint lock kernels
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+
+demo: kernels ## Serve three models trained on synthetic tables (PORT=8000)
+	$(BIN)/adjudge serve --demo --port $(PORT)
+
+test: .venv/dev.installed kernels ## Run every test that needs no outside data
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/integration
+
+integration: .venv/dev.installed kernels ## Run the integration tests (DATA=folder of real tables)
+	$(BIN)/pytest -q -rs tests/integration $(if $(DATA),--data="$(DATA)")
+
+lint: .venv/dev.installed ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--custom-compile-command "make lock"
+
+lock: .venv/dev.installed ## Pin the dependencies of pyproject.toml in requirements/
+	$(LOCK) --output-file requirements/runtime.txt
+	$(LOCK) --output-file requirements/dev.txt --group dev --constraints requirements/runtime.txt \
+		--no-annotate
+
+# Compiled once here, so that parallel tests and training jobs all load them from disk.
+kernels: .venv/runtime.installed
+	$(BIN)/adjudge compile
+
+# pip appears last in a new environment, so a half-made one is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "Adjudge needs Python 3.11 or later. Name one: make $(MAKECMDGOALS) PYTHON=python3.13"; \
+		exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/runtime.installed: requirements/runtime.txt pyproject.toml | $(BIN)/pip
+	@echo "Installing Adjudge and its dependencies into .venv"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $< --editable .
+	@touch $@
+
+.venv/dev.installed: requirements/dev.txt | .venv/runtime.installed
+	@echo "Installing the development tools into .venv"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
