@@ -1,0 +1,171 @@
+"""Predict, as a plain ASGI handler ahead of FastAPI, whose routing would halve the rate."""
+
+import re
+from time import perf_counter
+from typing import Annotated, Any
+
+import jiter
+import msgspec
+from fastapi import APIRouter
+from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
+from starlette import types as asgi
+from starlette.requests import ClientDisconnect
+
+from adjudge import errors
+from adjudge.api.auth import PREFIX
+from adjudge.api.problems import documented, problem
+from adjudge.metrics import Metrics
+from adjudge.usecases.loaded import LoadedVersions
+from adjudge.usecases.scoring import Explain, OnError, Scoring
+from adjudge_models.errors import Fault, InputError, Notice
+
+_SHAPE = 'Send JSON in UTF-8, as {"records": [{"column": value, ...}]}.'
+_JSON = (b"content-type", b"application/json")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+_route = re.compile(f"{PREFIX}/models/([^/]+)/predict").fullmatch
+_encode = msgspec.json.Encoder().encode
+
+
+class PredictRequest(BaseModel, strict=True, extra="forbid", use_attribute_docstrings=True):
+    records: list[Annotated[Any, WithJsonSchema({"type": "object"})]] = Field(min_length=1)
+    """Values by column name. A version's `record_schema` describes them."""
+    version: int | None = Field(None, ge=1, lt=2**31)
+    """The version to ask. The default is the live one."""
+    explain: Explain = "adverse"
+    """Which predictions are explained."""
+    on_error: OnError = "fail"
+    """With `skip`, the good records are scored and each bad one has `errors` in its place."""
+
+
+class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
+    """The answer to one record. Which fields it has depends on the model's task."""
+
+    id: str | None = None
+    """The decision's id, when the log is on."""
+    decision: str | None = None
+    """What to do, for `credit`, `fraud` and `diagnosis`."""
+    probability: float | None = None
+    """The chance of the event, for `credit` and `fraud`."""
+    score: float | None = None
+    """The credit score. Higher is safer."""
+    label: str | None = None
+    """The most likely label, for `diagnosis` and `classification`."""
+    probabilities: dict[str, float] | None = None
+    """The chance of each label, most likely first."""
+    value: float | None = None
+    """The estimate, for `regression`."""
+    warnings: list[Notice] = []
+    errors: list[Fault] | None = None
+    """Why the record was skipped. No other field is then present."""
+
+
+class Predictions(BaseModel):
+    model: str
+    version: int
+    predictions: list[Prediction]
+
+
+router = APIRouter(tags=["predictions"])
+
+
+@router.post(
+    "/models/{name}/predict",
+    responses=documented(
+        errors.MalformedError, errors.NotFoundError, errors.ConflictError, errors.TooLargeError
+    ),
+)
+async def predict(name: str, body: PredictRequest) -> Predictions:
+    """Score records. Each decision is on disk before it is answered."""
+    # This route only documents `Predict`, which takes every request with its exact path.
+    raise errors.NotFoundError("Not found. See /docs.")
+
+
+class Predict:
+    """ASGI middleware that answers predict requests, errors included, and passes on the rest."""
+
+    def __init__(
+        self,
+        app: asgi.ASGIApp,
+        versions: LoadedVersions,
+        scoring: Scoring,
+        metrics: Metrics,
+        max_body_bytes: int,
+    ) -> None:
+        self._app = app
+        self._versions = versions
+        self._scoring = scoring
+        self._metrics = metrics
+        self._max_body_bytes = max_body_bytes
+        self._arriving_bytes = 0
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if scope.get("method") != "POST" or not (route := _route(scope["path"])):
+            await self._app(scope, receive, send)
+            return
+        started, model = perf_counter(), ""
+        try:
+            message = await receive()
+            body = message.get("body", b"")
+            if message.get("more_body") or len(body) > self._max_body_bytes:
+                body = await self._read_long_body(scope, message, receive)
+            request = _parse(body)
+            version = await self._versions.get(route[1], request.version)
+            model = version.model
+            predictions = await self._scoring.predict(
+                version, request.records, scope["key"].id, request.explain, request.on_error
+            )
+            body = _encode({"model": model, "version": version.number, "predictions": predictions})
+            status, headers = 200, [_JSON, (b"content-length", b"%d" % len(body))]
+        except Exception as error:
+            status, headers, body = problem(error)
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+        self._metrics.count_request(model, status, perf_counter() - started)
+
+    async def _read_long_body(
+        self, scope: asgi.Scope, message: asgi.Message, receive: asgi.Receive
+    ) -> bytes:
+        declared = int(dict(scope["headers"]).get(b"content-length", 0))
+        parts, size = [], 0
+        try:
+            while message["type"] == "http.request":
+                parts.append(message.get("body", b""))
+                size += len(parts[-1])
+                self._arriving_bytes += len(parts[-1])
+                if max(size, declared) > self._max_body_bytes:
+                    raise errors.TooLargeError(
+                        f"A body can hold {self._max_body_bytes:,} bytes. "
+                        "Send the records in parts, or raise ADJUDGE_MAX_BODY_BYTES."
+                    )
+                if self._arriving_bytes > 4 * self._max_body_bytes:
+                    raise errors.BusyError("Too many large bodies are arriving. Try again shortly.")
+                if not message.get("more_body"):
+                    return b"".join(parts)
+                message = await receive()
+            raise ClientDisconnect
+        finally:
+            self._arriving_bytes -= size
+
+
+def _parse(body: bytes) -> PredictRequest:
+    try:
+        # NaN and infinity are let through, so that the model can name their row and field.
+        document = jiter.from_json(body.removeprefix(_BYTE_ORDER_MARK), catch_duplicate_keys=True)
+    except ValueError as error:
+        if "duplicate key" in str(error):
+            raise InputError(f"{error}. Give each key once.") from None
+        raise errors.MalformedError(f"The body is not JSON: {error}. {_SHAPE}") from None
+    try:
+        request: PredictRequest = PredictRequest.__pydantic_validator__.validate_python(document)
+    except ValidationError as error:
+        faults = [
+            Fault(field=str(found["loc"][0]), message=found["msg"])
+            if found["loc"]
+            else Fault(field="body", message="Input should be an object")
+            for found in error.errors(include_input=False)
+        ]
+        raise InputError(
+            f"{faults[0]['field']}: {faults[0]['message']}. {_SHAPE}", faults
+        ) from None
+    return request

@@ -1,0 +1,175 @@
+"""Records in, logged predictions out, for every protocol.
+
+Scoring runs on the event loop. The small requests of one turn share a model call and a commit,
+with no timer; large ones take turns, a slice at a time, so that they hold nobody up.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from adjudge.errors import BusyError, TooLargeError
+from adjudge.metrics import Metrics
+from adjudge.storage.log import Entry
+from adjudge.stores.decisions import Decisions, entry
+from adjudge.usecases.loaded import Loaded
+from adjudge_models.errors import Fault, InputError
+
+Explain = Literal["adverse", "none", "all"]
+OnError = Literal["fail", "skip"]
+Prediction = dict[str, Any]
+
+MOST_WAITING_REQUESTS = 10_000
+_MOST_SHARED_RECORDS = 16
+_SCORED_AT_ONCE = 256
+_LOGGED_AT_ONCE = 1000
+
+
+@dataclass(slots=True)
+class _Request:
+    records: list[Any]
+    key: str
+    on_error: OnError
+    answered: asyncio.Future[list[Prediction]]
+
+    def fail(self, error: Exception) -> None:
+        if not self.answered.done():
+            self.answered.set_exception(error)
+
+
+class Scoring:
+    def __init__(self, log: Decisions | None, metrics: Metrics, max_records: int) -> None:
+        self._log = log
+        self._metrics = metrics
+        self._max_records = max_records
+        self._groups: dict[tuple[Loaded, Explain], list[_Request]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()  # The loop holds tasks only weakly.
+        self._slice_turn = asyncio.Lock()
+        self._waiting_small = 0
+        self._waiting_large_records = 0
+
+    async def predict(
+        self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
+    ) -> list[Prediction]:
+        """One prediction a record, each on disk by now if the log is on."""
+        if len(records) > _MOST_SHARED_RECORDS:
+            return await self._predict_large(version, records, key, explain, on_error)
+        if self._waiting_small >= MOST_WAITING_REQUESTS:
+            raise BusyError("Too many requests are waiting. Try again shortly.")
+        loop = asyncio.get_running_loop()
+        group = self._groups.get((version, explain))
+        if group is None:
+            group = self._groups[version, explain] = []
+            task = loop.create_task(self._predict_group(version, explain))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        answered = loop.create_future()
+        group.append(_Request(records, key, on_error, answered))
+        self._waiting_small += 1
+        try:
+            predictions: list[Prediction] = await answered
+        finally:
+            self._waiting_small -= 1
+        return predictions
+
+    async def _predict_group(self, version: Loaded, explain: Explain) -> None:
+        requests = self._groups.pop((version, explain))
+        try:
+            joined = [record for request in requests for record in request.records]
+            shared = version.pipeline.answer(joined, explain)
+        except Exception:
+            shared = None  # Each is scored alone, so that only the one at fault fails.
+
+        accepted: list[tuple[_Request, list[Prediction]]] = []
+        scored: list[Prediction] = []
+        entries: list[Entry] = []
+        end = 0
+        for request in requests:
+            records = request.records
+            start, end = end, end + len(records)
+            try:
+                answers = shared[start:end] if shared else version.pipeline.answer(records, explain)
+                _check(answers, request.on_error)
+                entries += self._entries(version, request.key, records, answers)
+            except Exception as error:
+                request.fail(error)
+            else:
+                scored += answers
+                accepted.append((request, answers))
+
+        try:
+            await self._commit(version, scored, entries)
+        except Exception as error:
+            for request, _ in accepted:
+                request.fail(error)
+        for request, answers in accepted:
+            if not request.answered.done():
+                request.answered.set_result(answers)
+
+    async def _predict_large(
+        self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
+    ) -> list[Prediction]:
+        count = len(records)
+        if count > self._max_records:
+            raise TooLargeError(
+                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
+                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
+            )
+        if self._waiting_large_records + count > 3 * self._max_records:
+            raise BusyError("Too many records are waiting. Try again shortly.")
+        self._waiting_large_records += count
+        try:
+            answers: list[Prediction] = []
+            for start in range(0, count, _SCORED_AT_ONCE):
+                async with self._slice_turn:
+                    part = records[start : start + _SCORED_AT_ONCE]
+                    answers += version.pipeline.answer(part, explain)
+                    await asyncio.sleep(0)
+            _check(answers, on_error)  # Every row is checked before any is logged.
+            for start in range(0, count, _LOGGED_AT_ONCE):
+                rows = slice(start, start + _LOGGED_AT_ONCE)
+                entries = self._entries(version, key, records[rows], answers[rows])
+                await self._commit(version, answers[rows], entries)
+            return answers
+        finally:
+            self._waiting_large_records -= count
+
+    def _entries(
+        self, version: Loaded, key: str, records: list[Any], answers: list[Prediction]
+    ) -> list[Entry]:
+        if self._log is None:
+            return []
+        return [
+            entry(version.model, version.number, key, record, answer)
+            for record, answer in zip(records, answers, strict=True)
+            if "errors" not in answer
+        ]
+
+    async def _commit(
+        self, version: Loaded, answers: list[Prediction], entries: list[Entry]
+    ) -> None:
+        scored = [answer for answer in answers if "errors" not in answer]
+        if self._log and entries:
+            first_id = await self._log.append(entries)
+            for number, prediction in enumerate(scored, first_id):
+                prediction["id"] = str(number)
+        decisions = [prediction.get("decision", "") for prediction in scored]
+        self._metrics.count_decisions(version.model, version.number, decisions)
+
+
+def _check(answers: list[Prediction], on_error: OnError) -> None:
+    """Give each fault its row, and raise them unless bad records are to be skipped."""
+    faults: list[Fault] = []
+    for row, answer in enumerate(answers):
+        if "errors" in answer:
+            answer["errors"] = [{"row": row} | fault for fault in answer["errors"]]
+            faults += answer["errors"]
+    if faults and on_error == "fail":
+        first, bad = faults[0], len({fault["row"] for fault in faults})
+        where = f"Row {first['row']}" + (f", {first['field']}" if "field" in first else "")
+        raise InputError(
+            f"{bad:,} of {len(answers):,} records cannot be scored. "
+            f"{where}: {first['message'].rstrip('.')}. "
+            'Correct them, or send "on_error": "skip" to score the rest.',
+            faults,
+        )
