@@ -40,5 +40,9 @@ class OverloadedError(AdjudgeError):
     """Too much work is waiting. The same request can succeed later."""
 
 
+class BusyError(AdjudgeError):
+    """The server has all the predictions it can hold. The same request can succeed later."""
+
+
 class UnavailableError(AdjudgeError):
     """Storage or a child process failed. The same request can succeed later."""

@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     """The largest table that can be uploaded."""
     max_body_bytes: PositiveInt = 64 * MEBIBYTE
     """The largest body of any other request."""
+    max_records: PositiveInt = 100_000
+    """The most records in one predict request."""
     max_columns: PositiveInt = 10_000
     """The most columns that a table can have."""
     max_queued_jobs: PositiveInt = 1000

@@ -28,6 +28,7 @@ _STATUSES: dict[type, int] = {
     errors.DamagedError: 409,
     errors.TooLargeError: 413,
     errors.OverloadedError: 429,
+    errors.BusyError: 503,
     errors.UnavailableError: 503,
 }
 _HEADERS = {
@@ -51,7 +52,7 @@ class Problem(BaseModel):
 def problem(error: Exception) -> tuple[int, Headers, bytes]:
     """The status, headers and body that answer any exception."""
     status, detail, faults = _explain(error)
-    if status >= 500:
+    if status >= 500 and not isinstance(error, errors.BusyError):
         _log.error("request failed", status=status, exc_info=error)
     document: dict[str, Any] = {
         "type": "about:blank",

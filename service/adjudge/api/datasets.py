@@ -1,0 +1,65 @@
+"""`/datasets`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.bodies import save_upload
+from adjudge.api.context import PRINTABLE, Caller, Id, Paging, Using
+from adjudge.api.problems import documented
+from adjudge.errors import (
+    ConflictError,
+    MalformedError,
+    NotFoundError,
+    OverloadedError,
+    TooLargeError,
+)
+from adjudge.stores.datasets import Dataset, DatasetBrief
+from adjudge.stores.rows import Page
+
+router = APIRouter(prefix="/datasets", tags=["datasets"], responses=documented())
+
+_FILE = {"type": "string", "format": "binary"}
+_RECORDS = {"type": "array", "items": {"type": "object"}}
+_UPLOAD = {
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
+    "text/csv": {"schema": _FILE},
+    "application/json": {"schema": {"type": "object", "properties": {"records": _RECORDS}}},
+}
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(MalformedError, TooLargeError, OverloadedError),
+    openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}},
+)
+async def upload_dataset(
+    request: Request,
+    using: Using,
+    by: Caller,
+    filename: Annotated[str | None, Query(max_length=255, pattern=PRINTABLE)] = None,
+) -> Dataset:
+    """Store a CSV file, as the body or in a form, or JSON records, and say how it was read."""
+    with using.spool.file() as file:
+        named = await save_upload(request, file, using.settings.max_upload_bytes)
+        return await run_in_threadpool(using.uploads.add, Path(file.name), filename or named, by)
+
+
+@router.get("")
+def list_datasets(using: Using, window: Paging) -> Page[DatasetBrief]:
+    """Newest first."""
+    return using.datasets.page(window)
+
+
+@router.get("/{id}", responses=documented(NotFoundError))
+def get_dataset(using: Using, id: Id) -> Dataset:
+    return using.datasets.get(id)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(NotFoundError, ConflictError))
+def delete_dataset(using: Using, id: Id) -> None:
+    """Versions that were trained on it keep working."""
+    using.datasets.delete(id)

@@ -1,0 +1,36 @@
+"""`/jobs`"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from adjudge.api.context import Id, Paging, Using, Wait
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError
+from adjudge.stores.jobs import Job, JobBrief, State
+from adjudge.stores.rows import Page
+from adjudge.stores.versions import MODEL_NAME
+
+router = APIRouter(prefix="/jobs", tags=["jobs"], responses=documented())
+
+
+@router.get("")
+def list_jobs(
+    using: Using,
+    window: Paging,
+    model: Annotated[str | None, Query(pattern=MODEL_NAME)] = None,
+    state: State | None = None,
+) -> Page[JobBrief]:
+    """Newest first, without their results."""
+    return using.jobs.page(window, model, state)
+
+
+@router.get("/{id}", responses=documented(NotFoundError))
+async def get_job(using: Using, id: Id, wait: Wait = 0) -> Job:
+    return await using.jobs.wait(id, wait)
+
+
+@router.post("/{id}/cancel", responses=documented(NotFoundError, ConflictError))
+def cancel_job(using: Using, id: Id) -> Job:
+    """Stop a queued or running job. It leaves no version behind."""
+    return using.jobs.cancel(id)

@@ -1,0 +1,36 @@
+"""`/keys`"""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import PRINTABLE, Caller, Id, Paging, Using
+from adjudge.api.problems import documented
+from adjudge.errors import NotFoundError
+from adjudge.stores.keys import Key, NewKey, Scope
+from adjudge.stores.rows import Page
+
+router = APIRouter(prefix="/keys", tags=["keys"], route_class=JsonRoute, responses=documented())
+
+
+class KeyRequest(Body, frozen=True):
+    name: str = Field("unnamed", min_length=1, max_length=100, pattern=PRINTABLE)
+    scopes: list[Scope] = Field(min_length=1, max_length=4)
+    """`predict` scores records. `read` sees everything but keys. `train` also uploads, trains,
+    evaluates and promotes. `admin` does all that, deletes models and manages keys."""
+
+
+@router.post("", status_code=201)
+def create_key(using: Using, by: Caller, body: KeyRequest) -> NewKey:
+    return using.keys.create(body.name, body.scopes, by)
+
+
+@router.get("")
+def list_keys(using: Using, window: Paging) -> Page[Key]:
+    """The keys made here, without their secrets."""
+    return using.keys.page(window)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(NotFoundError))
+def revoke_key(using: Using, id: Id) -> None:
+    using.keys.revoke(id)

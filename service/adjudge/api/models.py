@@ -1,0 +1,91 @@
+"""`/models`: the registry."""
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import PRINTABLE, Caller, ModelName, Paging, Using
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError
+from adjudge.stores.rows import Page
+from adjudge.stores.versions import Model, ModelBrief, Switch, Version, VersionBrief
+
+router = APIRouter(
+    prefix="/models", tags=["models"], route_class=JsonRoute, responses=documented(NotFoundError)
+)
+
+_CONFLICT = documented(ConflictError)
+_BYTES = "application/octet-stream"
+
+
+class RollbackRequest(Body, frozen=True):
+    reason: str | None = Field(None, max_length=2000, pattern=PRINTABLE)
+    """Kept in the model's history."""
+
+
+class PromoteRequest(RollbackRequest, frozen=True):
+    version: int
+
+
+@router.get("")
+def list_models(using: Using, window: Paging) -> Page[ModelBrief]:
+    return using.registry.page(window)
+
+
+@router.get("/{name}")
+def get_model(using: Using, name: ModelName) -> Model:
+    return using.registry.model(name)
+
+
+@router.delete("/{name}", status_code=204, responses=_CONFLICT)
+def delete_model(using: Using, name: ModelName, force: bool = False) -> None:
+    """Delete every version. A model with a live version needs `force`."""
+    using.registry.delete_model(name, force=force)
+
+
+@router.post("/{name}/promote", responses=_CONFLICT)
+def promote(using: Using, by: Caller, name: ModelName, body: PromoteRequest) -> Switch:
+    """Make a version live. One that cannot be loaded is refused."""
+    return using.registry.promote(name, body.version, by, body.reason)
+
+
+@router.post("/{name}/rollback", responses=_CONFLICT)
+def rollback(
+    using: Using, by: Caller, name: ModelName, body: RollbackRequest | None = None
+) -> Switch:
+    """Undo the last promotion. Each further rollback goes one further back."""
+    return using.registry.rollback(name, by, body.reason if body else None)
+
+
+@router.get("/{name}/history")
+def list_history(using: Using, name: ModelName, window: Paging) -> Page[Switch]:
+    """Promotions and rollbacks, newest first."""
+    return using.registry.history(name, window)
+
+
+@router.get("/{name}/versions")
+def list_versions(using: Using, name: ModelName, window: Paging) -> Page[VersionBrief]:
+    """Newest first."""
+    return using.registry.versions(name, window)
+
+
+@router.get("/{name}/versions/{version}")
+def get_version(using: Using, name: ModelName, version: int) -> Version:
+    return using.registry.version(name, version)
+
+
+@router.delete("/{name}/versions/{version}", status_code=204, responses=_CONFLICT)
+def delete_version(using: Using, name: ModelName, version: int) -> None:
+    """The live version cannot be deleted. A number is never used again."""
+    using.registry.delete_version(name, version)
+
+
+@router.get(
+    "/{name}/versions/{version}/artifact",
+    response_class=Response,
+    responses={200: {"content": {_BYTES: {}}}, **_CONFLICT},
+)
+def download_artifact(using: Using, name: ModelName, version: int) -> Response:
+    """The joblib file, which `adjudge.storage.artifacts.load` opens without a server."""
+    headers = {"content-disposition": f'attachment; filename="{name}-{version}.joblib"'}
+    return Response(using.registry.artifact(name, version), headers=headers, media_type=_BYTES)

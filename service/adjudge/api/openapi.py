@@ -1,0 +1,52 @@
+"""What FastAPI cannot see for itself: keys, problem documents and each task's recipe."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import TypeAdapter
+
+from adjudge.api.auth import PREFIX, PUBLIC
+from adjudge.api.problems import Problem
+from adjudge_models import AnyRecipe
+
+_SCHEMAS = "#/components/schemas/"
+
+
+def complete_openapi(app: FastAPI) -> None:
+    generate = app.openapi
+
+    @cache
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        components = document["components"]
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"key": []}]
+        for path in PUBLIC & document["paths"].keys():
+            document["paths"][path]["get"]["security"] = []
+        components["schemas"]["Problem"] = _schema_of(Problem, components["schemas"])
+        _describe_recipes(document)
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _describe_recipes(document: dict[str, Any]) -> None:
+    schemas = document["components"]["schemas"]
+    union = _schema_of(AnyRecipe, schemas)
+    recipes = union.get("oneOf") or union["anyOf"]
+    for recipe in recipes:
+        fields = schemas[recipe["$ref"].removeprefix(_SCHEMAS)]["properties"]
+        fields.update(schemas["TrainRequest"]["properties"])
+    body = document["paths"][f"{PREFIX}/models/{{name}}/train"]["post"]["requestBody"]
+    body["content"]["application/json"] = {
+        "schema": {"anyOf": [*recipes, {"$ref": f"{_SCHEMAS}TrainRequest"}]},
+        "example": {"dataset": "ID", "task": "credit", "target": "class", "event": "bad"},
+    }
+
+
+def _schema_of(shape: Any, schemas: dict[str, Any]) -> dict[str, Any]:
+    """The schemas that it refers to are added to `schemas`."""
+    schema = TypeAdapter(shape).json_schema(ref_template=_SCHEMAS + "{model}")
+    schemas.update(schema.pop("$defs", {}))
+    return schema

@@ -1,0 +1,97 @@
+"""Training, evaluation and the algorithms on offer."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.auth import PREFIX
+from adjudge.api.bodies import JsonRoute, Rows
+from adjudge.api.context import Caller, ModelName, Using, Wait
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
+from adjudge.stores.jobs import Job
+from adjudge.usecases.training import Promote
+from adjudge.usecases.uploads import choose_rows
+from adjudge_models import describe_algorithms
+
+router = APIRouter(tags=["training"], route_class=JsonRoute, responses=documented())
+
+
+class TrainRequest(Rows, frozen=True, extra="allow"):
+    """Without `task`: the live version's recipe and dataset, with the given fields replaced."""
+
+    promote: Promote = "if_first"
+    """When the new version goes live. It is never inherited."""
+
+
+class EvaluateRequest(Rows, frozen=True):
+    version: int | None = None
+    """The default is the live version."""
+
+
+class Report(BaseModel, extra="allow"):
+    """Beside these come `intervals` and, for classes, `confusion`, `per_class` and `curves`."""
+
+    model: str
+    version: int
+    rows: int
+    metrics: dict[str, Any]
+    warnings: list[Any]
+
+
+class Algorithm(BaseModel, extra="allow"):
+    name: str
+    tasks: list[str]
+    parameters: Any
+
+
+@router.post(
+    "/models/{name}/train",
+    status_code=202,
+    response_description="The job is queued or running.",
+    responses={
+        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
+        **documented(TooLargeError, OverloadedError),
+    },
+)
+async def train(
+    using: Using,
+    by: Caller,
+    name: ModelName,
+    body: TrainRequest,
+    response: Response,
+    wait: Wait = 0,
+) -> Job:
+    """Train a new version, as a job."""
+    job = await run_in_threadpool(
+        using.training.submit,
+        name,
+        body.model_extra or {},
+        dataset=body.dataset,
+        records=body.records,
+        promote=body.promote,
+        by=by,
+    )
+    if wait:
+        job = await using.jobs.wait(job.id, wait)
+    response.status_code = 200 if job.ended_at else 202
+    response.headers["location"] = f"{PREFIX}/jobs/{job.id}"
+    return job
+
+
+@router.post(
+    "/models/{name}/evaluate",
+    responses=documented(NotFoundError, ConflictError, TooLargeError, OverloadedError),
+)
+def evaluate(using: Using, name: ModelName, body: EvaluateRequest) -> Report:
+    """Measure a version on labelled rows."""
+    rows = choose_rows(body.dataset, body.records)
+    return Report(**using.evaluation.measure(name, body.version, rows))
+
+
+@router.get("/algorithms")
+def list_algorithms() -> list[Algorithm]:
+    """What each algorithm needs and offers, with its parameters."""
+    return [Algorithm(**described) for described in describe_algorithms()]

@@ -1,0 +1,98 @@
+"""The only wiring: settings in, an ASGI application out."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from adjudge.api import datasets, health, jobs, keys, models, training
+from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
+from adjudge.api.context import Services
+from adjudge.api.openapi import complete_openapi
+from adjudge.api.problems import problem
+from adjudge.errors import AdjudgeError
+from adjudge.settings import Settings
+from adjudge.storage.blobs import Blobs
+from adjudge.storage.changes import Changes
+from adjudge.storage.database import Database
+from adjudge.storage.spool import Spool
+from adjudge.stores.datasets import Datasets
+from adjudge.stores.jobs import Jobs
+from adjudge.stores.keys import Keys, admin_secret
+from adjudge.stores.registry import Registry
+from adjudge.usecases.evaluation import Evaluation
+from adjudge.usecases.training import KIND, Training
+from adjudge.usecases.uploads import Uploads
+from adjudge.worker.pool import Pool
+from adjudge.worker.runner import Runner
+from adjudge_models import InputError
+
+
+def create_app(settings: Settings) -> ASGIApp:
+    changes = Changes(settings.folder("run") / "changes")
+    pool = Pool(settings)
+    services = _create_services(settings, changes, pool)
+    runner = Runner(services.jobs, pool, {KIND: services.training.perform})
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        runner.start()
+        try:
+            yield
+        finally:
+            runner.stop()
+            services.database.close()
+
+    api = FastAPIOffline(
+        title="Adjudge",
+        summary="Upload a table, train with one call, and get decisions with reasons.",
+        version=version("adjudge"),
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    api.state.services = services
+    for resource in (datasets, training, jobs, models, keys):
+        api.include_router(resource.router, prefix=PREFIX)
+    api.include_router(health.router)
+    expected = (AdjudgeError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*expected, OSError, Exception):
+        api.add_exception_handler(kind, _answer_problem)
+    complete_openapi(api)
+    return Authentication(api, services.keys, changes)
+
+
+def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Services:
+    database = Database(settings)
+    database.migrate()
+    blobs = Blobs(settings)
+    tables = Datasets(database, blobs)
+    registry = Registry(database, blobs, changes)
+    queue = Jobs(database, settings)
+    uploads = Uploads(tables, blobs, pool)
+    return Services(
+        settings=settings,
+        database=database,
+        spool=Spool(settings.folder("spool")),
+        keys=Keys(database, changes, admin_secret(settings)),
+        datasets=tables,
+        registry=registry,
+        jobs=queue,
+        uploads=uploads,
+        training=Training(tables, uploads, registry, queue, blobs, pool),
+        evaluation=Evaluation(tables, registry, pool),
+    )
+
+
+async def _answer_problem(_: Request, error: Exception) -> Response:
+    status, headers, body = problem(error)
+    response = Response(body, status)
+    response.raw_headers = headers
+    return response

@@ -1,0 +1,99 @@
+"""Running the application under uvicorn."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from functools import partial
+from http.client import HTTPConnection
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from adjudge.app import create_app
+from adjudge.errors import UnavailableError
+from adjudge.logs import configure_logs
+from adjudge.settings import Settings
+from adjudge.stores.keys import admin_secret
+
+_GRACE_SECONDS = 5
+_BACKLOG = 2048
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def serve(settings: Settings, *, demo: bool = False) -> None:
+    """Serve until a signal says to stop."""
+    listener = _listen(settings.host, settings.port)
+    config = uvicorn.Config(
+        partial(_start_worker, settings),
+        factory=True,
+        workers=settings.workers,
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=75,  # Longer than the idle time of common load balancers.
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
+    port = listener.getsockname()[1]
+    threading.Thread(target=_greet, args=(settings, port, demo), daemon=True).start()
+    if settings.workers == 1:
+        uvicorn.Server(config).run([listener])
+    else:
+        Multiprocess(config, sockets=[listener]).run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise UnavailableError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port or --host."
+        ) from error
+
+
+def _start_worker(settings: Settings) -> ASGIApp:
+    configure_logs()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    app = create_app(settings)
+    gc.freeze()  # What exists by now lives for ever, and scanning it would pause requests.
+    return app
+
+
+def _end_with(parent: multiprocessing.process.BaseProcess) -> None:
+    """uvicorn's workers would outlive a killed supervisor, and keep its port."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _greet(settings: Settings, port: int, demo: bool) -> None:
+    host = _LOOPBACK.get(settings.host, settings.host)
+    probe = HTTPConnection(host, port)
+    try:
+        # The socket is listening already, so this waits until a worker answers.
+        probe.request("GET", "/health/live")
+        probe.getresponse()
+    except OSError:
+        return
+    finally:
+        probe.close()
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    key = "in ADJUDGE_API_KEY"
+    if not settings.api_key:
+        key = f"printed by `adjudge key --data-dir {settings.data_dir}`"
+    print(f"Adjudge is serving at {url} (API docs at /docs).\nThe admin key is {key}.", flush=True)
+    if demo:
+        from adjudge.demo import run_demo  # Its HTTP client is of no use to any other start.
+
+        run_demo(url, admin_secret(settings))

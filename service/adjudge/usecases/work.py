@@ -1,0 +1,49 @@
+"""The pieces of work that are too heavy for a serving process, and what each gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from adjudge.stores.datasets import StoredTable
+from adjudge.stores.versions import Lineage, VersionContent
+
+T = TypeVar("T")
+
+Watch = Callable[[float], None]
+"""Called several times a second with the share done. It may raise, to stop the work."""
+
+
+class Work(Generic[T]):
+    """`T` is the result."""
+
+
+@dataclass(frozen=True)
+class Ingest(Work[StoredTable]):
+    """Read, profile and store an uploaded file or JSON records."""
+
+    dataset: str
+    source: Path | bytes
+
+
+@dataclass(frozen=True)
+class Train(Work[tuple[VersionContent, bytes]]):
+    """Gives a version and its artifact, which has been seen to load."""
+
+    table: StoredTable
+    recipe: dict[str, Any]
+    lineage: Lineage
+
+
+@dataclass(frozen=True)
+class Evaluate(Work[dict[str, Any]]):
+    artifact: bytes
+    rows: StoredTable | bytes
+
+
+class Workshop(Protocol):
+    def run(self, work: Work[T]) -> T:
+        """Do work that a request is waiting for."""
+
+    def run_watched(self, work: Work[T], watch: Watch) -> T:
+        """Do a job's work."""

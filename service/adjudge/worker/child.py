@@ -1,0 +1,74 @@
+"""A child process: it takes one piece of work at a time from its parent, over a pipe.
+
+It answers with any number of `("progress", share)`, then `("done", result)` or `("failed", error)`.
+"""
+
+import os
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+import structlog
+
+from adjudge.errors import AdjudgeError, TooLargeError
+from adjudge.logs import configure_logs
+from adjudge.settings import Settings
+from adjudge.usecases.work import Ingest, Work
+from adjudge.worker.perform import perform
+from adjudge_models import InputError, compile_kernels
+
+_PROGRESS_STEP = 0.005
+
+
+def main() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    configure_logs()
+    pipe: Connection[Any, Any] = Connection(int(sys.argv[1]))
+    settings, warm = pipe.recv()
+    warming = threading.Thread(target=compile_kernels, daemon=True)
+    if warm:
+        # An upload goes on beside the compiler, and must not wait long for each turn at the GIL.
+        sys.setswitchinterval(0.0005)
+        warming.start()
+    while True:
+        work = pipe.recv()
+        if warming.is_alive() and not isinstance(work, Ingest):
+            warming.join()
+        pipe.send(_attempt(work, settings, pipe))
+
+
+def _attempt(work: Work[Any], settings: Settings, pipe: "Connection[Any, Any]") -> tuple[str, Any]:
+    told = 0.0
+    sending = threading.Lock()  # A fit may report from several threads.
+
+    def progress(share: float) -> None:
+        nonlocal told
+        with sending:
+            if share >= told + _PROGRESS_STEP:
+                told = share
+                pipe.send(("progress", float(share)))
+
+    try:
+        return "done", perform(work, settings, progress)
+    except (InputError, AdjudgeError) as error:
+        return "failed", error
+    except MemoryError:
+        return "failed", TooLargeError("The table does not fit in memory. Use fewer rows.")
+    except Exception as error:
+        structlog.get_logger().exception("work failed", work=type(work).__name__)
+        return "failed", RuntimeError(f"A child process raised {type(error).__name__}")
+
+
+def _end_with_parent() -> None:
+    # The parent never writes to standard input, which closes however the parent ends.
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (EOFError, ConnectionError):
+        os.killpg(os.getpid(), signal.SIGKILL)

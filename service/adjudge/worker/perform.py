@@ -1,0 +1,73 @@
+"""What a child process does with each piece of work."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from adjudge.errors import DamagedError, TooLargeError
+from adjudge.files.records import read_records
+from adjudge.files.stored import dump_sheet, load_sheet
+from adjudge.files.upload import read_upload
+from adjudge.settings import Settings
+from adjudge.storage import artifacts
+from adjudge.storage.blobs import Blobs
+from adjudge.stores.datasets import StoredTable, blob_name
+from adjudge.stores.versions import VersionContent
+from adjudge.usecases.work import Evaluate, Ingest, Train, Work
+from adjudge_models import Run, parse_recipe, profile, train
+
+
+def perform(work: Work[Any], settings: Settings, progress: Callable[[float], None]) -> object:
+    blobs = Blobs(settings)
+    match work:
+        case Ingest():
+            return _ingest(work, blobs, settings.max_columns)
+        case Train():
+            return _train(work, blobs, progress)
+        case Evaluate(artifact, bytes() as records):
+            return artifacts.loads(artifact).evaluate(read_records(records))
+        case Evaluate(artifact, StoredTable() as table):
+            return artifacts.loads(artifact).evaluate(load_sheet(table.read(blobs)))
+    raise TypeError(f"{type(work).__name__} is not known work")
+
+
+def _ingest(work: Ingest, blobs: Blobs, most_columns: int) -> StoredTable:
+    source = work.source
+    sheet = read_records(source) if isinstance(source, bytes) else read_upload(source)
+    if len(sheet.columns) > most_columns:
+        raise TooLargeError(
+            f"The table has {len(sheet.columns):,} columns and the limit is {most_columns:,}. "
+            "Drop some, or raise ADJUDGE_MAX_COLUMNS."
+        )
+    described = profile(sheet)
+    content = dump_sheet(sheet)
+    blobs.put(blob_name(work.dataset), content)
+    return StoredTable(work.dataset, artifacts.checksum(content), described)
+
+
+def _train(
+    work: Train, blobs: Blobs, progress: Callable[[float], None]
+) -> tuple[VersionContent, bytes]:
+    recipe = parse_recipe(work.recipe)
+    run = Run(seed=recipe.seed, progress=progress)
+    trained = train(load_sheet(work.table.read(blobs)), recipe, run)
+    pipeline = trained.pipeline
+    artifact = artifacts.dumps(pipeline)
+    reloaded = artifacts.loads(artifact)
+    answers = {msgspec.json.encode(p.predict([pipeline.example])) for p in (pipeline, reloaded)}
+    if len(answers) > 1:
+        raise DamagedError("The model answered differently once saved, so it was not kept.")
+    content = VersionContent(
+        task=pipeline.task,
+        metrics=trained.report["metrics"],
+        lineage=work.lineage,
+        recipe=work.recipe,
+        resolved_recipe=recipe.model_dump(mode="json"),
+        report=trained.report,
+        summary=pipeline.summary(),
+        record_schema=pipeline.record_schema(),
+        example=pipeline.example,
+        sha256=artifacts.checksum(artifact),
+    )
+    return content, artifact
