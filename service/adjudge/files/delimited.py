@@ -1,6 +1,5 @@
 """Plain CSV: UTF-8, commas, and a header in the first row."""
 
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from adjudge.files.cells import to_cells
 from adjudge_models import InputError, Sheet
+from adjudge_models.columns.spelling import fold
 
 _SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -52,7 +52,10 @@ def _names(header: tuple[str | None, ...]) -> list[str]:
     for separator, called in _SEPARATORS.items():
         if len(names) == 1 and separator in names[0]:
             raise InputError(f"The cells are separated by {called}. Save the file with commas.")
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError.at(name, f"{count} columns have this name. Give each its own.")
+    seen = set()
+    for name in names:
+        if fold(name) in seen:
+            message = "Two columns have this name, case and spacing aside. Give each its own."
+            raise InputError.at(name, message)
+        seen.add(fold(name))
     return names

@@ -5,7 +5,6 @@ import codecs
 import jiter
 
 from adjudge_models import InputError, Sheet
-from adjudge_models.errors import Fault
 
 _SHAPE = 'Send {"records": [{"column": value, ...}, ...]} with at least one record.'
 
@@ -20,10 +19,7 @@ def read_records(content: bytes) -> Sheet:
     records = data.get("records") if isinstance(data, dict) else data
     if not isinstance(records, list) or not records:
         raise InputError.at("records", _SHAPE)
-    for row, record in enumerate(records):
-        if not isinstance(record, dict):
-            fault = Fault(row=row, field="records", message=_SHAPE)
-            raise InputError(f"Record {row} is not an object. {_SHAPE}", [fault])
-    if not any(records):
+    sheet = Sheet.from_records(records)
+    if not sheet.columns:
         raise InputError.at("records", f"The records are all empty. {_SHAPE}")
-    return Sheet.from_records(records)
+    return sheet

@@ -13,6 +13,8 @@ from adjudge.storage.database import Database
 from adjudge.storage.schema import datasets, jobs, now
 from adjudge.stores.rows import Page, Row, Window, read_page
 from adjudge_models import InputError, Profile
+from adjudge_models.columns.profile import ColumnProfile
+from adjudge_models.errors import Notice
 
 _ABSENT = "There is no such dataset. Upload it, or see GET /api/v1/datasets."
 
@@ -26,9 +28,8 @@ class DatasetBrief(Row, frozen=True):
 
 
 class Dataset(DatasetBrief, frozen=True):
-    columns: list[dict[str, Any]]
-    """How each column was read: its `name`, `type`, `missing` count and more."""
-    warnings: list[Any]
+    columns: list[ColumnProfile]
+    warnings: list[Notice]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,53 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import insert, select, text, update
+
+from adjudge.errors import UnavailableError
+from adjudge.settings import Settings
+from adjudge.storage import schema
+from adjudge.storage.database import Database
+
+
+@pytest.fixture
+def databases(tmp_path):
+    """Four handles on one database, which they all migrated at once."""
+    handles = [Database(Settings(data_dir=tmp_path, database_url=None)) for _ in range(4)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(Database.migrate, handles))
+    yield handles
+    for handle in handles:
+        handle.close()
+
+
+def test_the_migrations_build_the_schema(databases):
+    with databases[0].read() as connection:
+        context = MigrationContext.configure(connection)
+        assert context.get_current_revision() == schema.REVISION
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_a_later_release_is_refused(databases):
+    with databases[0].write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UnavailableError, match="later release"):
+        databases[0].migrate()
+
+
+def test_no_concurrent_update_is_lost(databases):
+    counter = select(schema.models.c.last_version)
+
+    def count(database):
+        for _ in range(20):
+            with database.write() as connection:
+                value = connection.scalar(counter) + 1
+                connection.execute(update(schema.models).values(last_version=value))
+
+    with databases[0].write() as connection:
+        connection.execute(insert(schema.models).values(name="m", last_version=0))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(count, databases))
+    with databases[0].read() as connection:
+        assert connection.scalar(counter) == 80
