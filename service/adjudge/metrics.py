@@ -4,6 +4,7 @@ Each worker counts in plain numbers and saves them every second; a scrape adds u
 Labels take only values that the service chose, or names of models that exist.
 """
 
+import asyncio
 import os
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -34,7 +35,6 @@ class Metrics:
         self._seconds: defaultdict[str, float] = defaultdict(float)
         self._decisions: Counter[tuple[str, int, str]] = Counter()
         self._unsaved = True
-        folder.mkdir(exist_ok=True)
         for file in folder.glob("*.json"):
             if not psutil.pid_exists(int(file.stem)):
                 file.unlink(missing_ok=True)
@@ -49,13 +49,14 @@ class Metrics:
         self._decisions.update((model, version, decision) for decision in decisions)
         self._unsaved = True
 
-    def save(self) -> None:
-        """Let the other workers see this one's counts."""
-        if self._unsaved:
-            partial = self._file.with_suffix(".partial")
-            partial.write_bytes(msgspec.json.encode(self._counts()))
-            partial.replace(self._file)
-            self._unsaved = False
+    async def share(self) -> None:
+        """Keep saving this worker's counts for the others to see."""
+        while True:
+            await asyncio.sleep(1)
+            if self._unsaved:
+                self._unsaved = False
+                with suppress(OSError):  # A full disk only leaves the saved counts behind.
+                    await asyncio.to_thread(self._save, msgspec.json.encode(self._counts()))
 
     def exposition(self) -> bytes:
         return generate_latest(self)
@@ -84,6 +85,11 @@ class Metrics:
             latency.add_metric([model], cumulative, seconds[model])
         yield latency
 
+    def _save(self, counts: bytes) -> None:
+        partial = self._file.with_suffix(".partial")
+        partial.write_bytes(counts)
+        partial.replace(self._file)
+
     def _counts(self) -> _Counts:
         return _Counts([*self._requests.items()], self._seconds, [*self._decisions.items()])
 
@@ -91,8 +97,8 @@ class Metrics:
         yield self._counts()
         for file in self._file.parent.glob("*.json"):
             if file != self._file:
-                # A worker that is starting may just have removed a dead one's file.
-                with suppress(FileNotFoundError):
+                # A worker that is starting may remove a dead one's file, and a crash may empty it.
+                with suppress(FileNotFoundError, msgspec.DecodeError):
                     yield msgspec.json.decode(file.read_bytes(), type=_Counts)
 
 

@@ -52,7 +52,13 @@ class Scoring:
         self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         """One prediction a record, each on disk by now if the log is on."""
-        if len(records) > _MOST_SHARED_RECORDS:
+        count = len(records)
+        if count > self._max_records:
+            raise TooLargeError(
+                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
+                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
+            )
+        if count > _MOST_SHARED_RECORDS:
             return await self._predict_large(version, records, key, explain, on_error)
         if self._waiting_small >= MOST_WAITING_REQUESTS:
             raise BusyError("Too many requests are waiting. Try again shortly.")
@@ -110,11 +116,6 @@ class Scoring:
         self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         count = len(records)
-        if count > self._max_records:
-            raise TooLargeError(
-                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
-                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
-            )
         if self._waiting_large_records + count > 3 * self._max_records:
             raise BusyError("Too many records are waiting. Try again shortly.")
         self._waiting_large_records += count

@@ -1,0 +1,16 @@
+"""`/metrics`"""
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from adjudge.api.context import Using
+from adjudge.api.problems import documented
+
+router = APIRouter(tags=["health"], responses=documented())
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(using: Using) -> PlainTextResponse:
+    """Requests, latency and decisions of this server's workers, for Prometheus."""
+    return PlainTextResponse(using.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

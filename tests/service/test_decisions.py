@@ -1,0 +1,143 @@
+import asyncio
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from itertools import cycle
+
+import httpx
+import pytest
+
+from adjudge.errors import UnavailableError
+from adjudge.storage import log
+from adjudge.storage.log import LogFile
+from adjudge.stores.decisions import Decisions, entry
+from tests.servers import CREDIT, loans, ok, refused, until
+
+RECORDS = loans(1200, seed=2)
+
+
+@pytest.fixture(scope="module")
+def credit(server, dataset):
+    server.train("logging", dataset=dataset, **CREDIT)
+    return "logging"
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(statement).fetchall()
+
+
+def entries(count):
+    return [entry("m", 1, "key", {"row": row}, {"label": "a"}) for row in range(count)]
+
+
+@pytest.mark.parametrize("count", [2, 1200])
+def test_a_decision_is_kept_with_its_own_record(server, api, credit, count):
+    records = ["bad", *RECORDS[1:count]]
+    predictions = server.predict(credit, records, on_error="skip")["predictions"]
+    for row in {1, count // 2, count - 1}:
+        decision = ok(api.get(f"/decisions/{predictions[row]['id']}"))
+        age = datetime.now(UTC) - datetime.fromisoformat(decision.pop("created_at"))
+        assert 0 <= age.total_seconds() < 60
+        assert decision == {
+            "id": predictions[row]["id"],
+            "model": credit,
+            "version": 1,
+            "key": "admin",
+            "record": records[row],
+            "prediction": predictions[row],
+        }
+
+
+@pytest.mark.parametrize("count", [2, 1200])
+def test_a_refused_request_logs_nothing(server, api, credit, count):
+    counting = (server.data_dir / "decisions.db", "SELECT count(*) FROM decisions")
+    before = execute(*counting)
+    refused(api.post(f"/models/{credit}/predict", json={"records": [*RECORDS[:count], {}]}), 422)
+    assert execute(*counting) == before
+
+
+@pytest.mark.parametrize("unknown", ["1", "abc", "-1", "²", "9" * 19, "9" * 5000])
+def test_an_unknown_id_is_not_found(api, unknown):
+    refused(api.get(f"/decisions/{unknown}"), 404)
+
+
+def test_with_the_log_off_nothing_is_kept(start_server):
+    server = start_server(decision_log="off")
+    server.train("m", dataset=server.upload(loans()), **CREDIT)
+    assert "id" not in server.predict("m", RECORDS[:1])["predictions"][0]
+    assert "log is off" in refused(server.api.get("/decisions/1"), 404)["detail"]
+    assert not (server.data_dir / "decisions.db").exists()
+
+
+def test_answers_and_their_log_survive_a_kill_under_load(start_server):
+    server = start_server()
+    server.train("m", dataset=server.upload(loans()), **CREDIT)
+    answered = []
+
+    def ask_until_killed(first):
+        with server.client(server.settings["api_key"]) as client, suppress(httpx.TransportError):
+            for record in cycle(RECORDS[first::8]):
+                answer = ok(client.post("/models/m/predict", json={"records": [record]}))
+                answered.append((record, answer["predictions"][0]))
+
+    with ThreadPoolExecutor(8) as pool:
+        clients = pool.map(ask_until_killed, range(8))
+        try:
+            until(lambda: len(answered) > 200)
+        finally:
+            server.kill()
+        list(clients)
+
+    server.start()
+    again = server.predict("m", [record for record, _ in answered])["predictions"]
+    for (record, prediction), repeated in zip(answered, again, strict=True):
+        decision = ok(server.api.get(f"/decisions/{prediction['id']}"))
+        assert (decision["record"], decision["prediction"]) == (record, prediction)
+        assert repeated | {"id": prediction["id"]} == prediction
+        assert int(repeated["id"]) > int(prediction["id"])
+
+
+def test_writers_that_share_a_log_never_share_an_id(tmp_path):
+    def write(count):
+        with closing(LogFile(tmp_path / "log.db")) as file:
+            firsts = [file.append(entries(count)) for _ in range(10)]
+            assert {file.read(first + count - 1) for first in firsts} == {entries(count)[-1]}
+        return {first + row for first in firsts for row in range(count)}
+
+    with ThreadPoolExecutor(4) as pool:
+        ids = set().union(*pool.map(write, [1, 7, 100, 350]))
+    assert len(ids) == 4580
+
+
+def test_ids_follow_the_clock_but_never_go_back(tmp_path, monkeypatch):
+    with closing(LogFile(tmp_path / "log.db")) as file:
+        now = time.time()
+        first = file.append(entries(1))
+        assert log.first_id_at(now) <= first <= log.first_id_at(time.time())
+        monkeypatch.setattr(time, "time", lambda: now - 3600)
+        assert file.append(entries(1)) == first + 1
+
+
+def test_a_failed_write_keeps_nothing_and_the_next_succeeds(tmp_path):
+    path = tmp_path / "log.db"
+    file = LogFile(path)
+
+    async def fill_the_disk_and_free_it(decisions):
+        file._writer.execute("PRAGMA max_page_count = 4")
+        with pytest.raises(UnavailableError):
+            await decisions.append(entries(2000))
+        file._writer.execute("PRAGMA max_page_count = 10000")
+        await decisions.append(entries(3))
+
+    with closing(Decisions(file)) as decisions:
+        asyncio.run(fill_the_disk_and_free_it(decisions))
+    assert execute(path, "SELECT count(*) FROM decisions") == [(3,)]
+
+
+def test_a_log_of_a_later_release_is_refused(tmp_path):
+    execute(tmp_path / "log.db", "PRAGMA user_version = 99")
+    with pytest.raises(UnavailableError, match="later release"):
+        LogFile(tmp_path / "log.db")
