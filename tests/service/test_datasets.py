@@ -32,6 +32,8 @@ def test_get_list_and_delete(server, api):
         (b"", "empty"),
         (b"a,b\n", "no rows"),
         (b"a,b\r1,2\r", "LF"),
+        (b"Loans,,\na,b,c\n1,2,3\n", "title"),
+        (b",\n,\n", "no rows"),
         (b"a;b\n1;2\n", "semicolons"),
         (b"a,A\n1,2\n", "this name"),
         (b"a,b\n1,2,private\n", "more cells"),

@@ -29,8 +29,8 @@ def test_a_column_is_read_and_stored_without_loss(cells, expected):
     assert table(load_sheet(bytes(dump_sheet(sheet)))) == table(sheet)
 
 
-def test_line_ends_a_byte_order_mark_and_empty_rows_change_nothing():
-    awkward = read_csv(b"\xef\xbb\xbfa, b\r\n1,x\r\n\r\n,\r\n2,y\r\n\r\n")
+def test_line_ends_a_byte_order_mark_and_blanks_change_nothing():
+    awkward = read_csv(b"\xef\xbb\xbfa, b,\r\n1,x,\r\n\r\n,,\r\n  \r\n2,y,\r\n\r\n")
     assert table(awkward) == table(read_csv(b"a,b\n1,x\n2,y"))
 
 

@@ -33,21 +33,30 @@ def read_csv(source: Path | bytes) -> Sheet:
     except (pl.exceptions.PolarsError, OSError) as error:
         causes = (cause for sign, cause in _CAUSES.items() if sign in str(error).lower())
         raise InputError(next(causes, _OTHER_CAUSE)) from None
-    header = frame.row(0)
-    frame = frame.slice(1)
-    if all(frame.null_count().row(0)):
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    if frame.is_empty():
+    frame = _without_blanks(frame)
+    if frame.height < 2:
         raise InputError(
             "The file has no rows below its header. Lines must end in LF or CRLF; "
             "with curl, send it with --data-binary, since -d drops line ends."
         )
-    names = _names(header)
+    names, columns = _names(frame.row(0)), frame.slice(1).iter_columns()
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        return Sheet(dict(zip(names, threads.map(to_cells, frame.iter_columns()), strict=True)))
+        return Sheet(dict(zip(names, threads.map(to_cells, columns), strict=True)))
+
+
+def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows and columns that hold nothing at all, not even a name."""
+    # A blank line, even of spaces, is null after its first cell. Most files are spared the scan.
+    if all(frame.null_count().row(0)[1:]):
+        frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    return frame.select(column.name for column in frame if column.count())
 
 
 def _names(header: tuple[str | None, ...]) -> list[str]:
+    if header.count(None) > len(header) / 2:
+        raise InputError(
+            "Most columns have no name in the first row. Remove any title above the header."
+        )
     names = [(cell or "").strip() or f"column_{n}" for n, cell in enumerate(header, 1)]
     for separator, called in _SEPARATORS.items():
         if len(names) == 1 and separator in names[0]:
