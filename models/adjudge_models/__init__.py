@@ -1,1 +1,28 @@
 """Tables in, decisions out: the models behind Adjudge, usable without a server."""
+
+from adjudge_models.catalogue import compile_kernels, describe_algorithms
+from adjudge_models.columns.cells import Cells, Sheet
+from adjudge_models.columns.profile import Profile, profile
+from adjudge_models.errors import InputError
+from adjudge_models.numerics.run import Run
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.tasks import AnyRecipe, parse_recipe
+from adjudge_models.tasks.base import Recipe
+from adjudge_models.training import Trained, train
+
+__all__ = [
+    "AnyRecipe",
+    "Cells",
+    "InputError",
+    "Pipeline",
+    "Profile",
+    "Recipe",
+    "Run",
+    "Sheet",
+    "Trained",
+    "compile_kernels",
+    "describe_algorithms",
+    "parse_recipe",
+    "profile",
+    "train",
+]

@@ -1,0 +1,59 @@
+"""The learners as users see them, and a way to have all their kernels ready."""
+
+import inspect
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.columns.cells import Cells, Sheet
+from adjudge_models.fitting.auto import Auto
+from adjudge_models.learners import LEARNERS
+from adjudge_models.learners.base import Goal
+from adjudge_models.numerics.run import Run
+from adjudge_models.tasks import parse_recipe
+from adjudge_models.training import train
+
+_TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
+    "two_classes": ("credit", "fraud", "diagnosis", "classification"),
+    "many_classes": ("diagnosis", "classification"),
+    "regression": ("regression",),
+}
+
+
+def describe_algorithms() -> list[dict[str, Any]]:
+    described = []
+    for name, spec in {"auto": Auto, **LEARNERS}.items():
+        able = spec.capabilities
+        tasks = [
+            task for goal, all_ in _TASKS_OF_GOAL.items() if goal in able.goals for task in all_
+        ]
+        parameters = spec.model_json_schema()["properties"]
+        described.append(
+            {
+                "name": name,
+                "description": inspect.getdoc(spec),
+                "tasks": list(dict.fromkeys(tasks)),
+                "parameters": {key: value for key, value in parameters.items() if key != "name"},
+                **asdict(able),
+                "goals": sorted(able.goals),
+            }
+        )
+    return described
+
+
+def compile_kernels() -> None:
+    """Compiles, or loads, every kernel by training each learner on a tiny synthetic table."""
+    numbers = np.random.default_rng(0).normal(size=60)
+    sheet = Sheet(
+        {
+            "number": Cells.of(numbers.round(1).tolist()),
+            "label": Cells.of(["a", "b", None] * 20),
+            "answer": Cells.of((numbers > 0).tolist()),
+        }
+    )
+    falling = {"number": {"monotone": "decreasing"}}
+    for name, spec in {"auto": Auto, **LEARNERS}.items():
+        recipe = {"task": "classification", "target": "answer", "event": True, "algorithm": name}
+        columns = falling if spec.capabilities.monotone else {}
+        train(sheet, parse_recipe(recipe | {"columns": columns}), Run(threads=1)).pipeline.warm_up()

@@ -1,0 +1,153 @@
+"""A table as it arrived, before anything is decided about its columns."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rapidfuzz import process
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.columns.spelling import fold, quoted, spell
+from adjudge_models.errors import Fault, InputError
+
+_LARGEST_EXACT = 10**15
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One raw column. Plain numbers are kept apart, so that only distinct text is ever parsed.
+
+    A cell is `spellings[code]` where its code is 0 or more. Otherwise it is its number, and empty
+    if that is NaN. Either array is None when the column has no use for it.
+    """
+
+    numbers: Floats | None
+    codes: Array | None
+    spellings: list[str]
+
+    def __len__(self) -> int:
+        return len(self.numbers if self.numbers is not None else self.spelling_codes)
+
+    @property
+    def spelling_codes(self) -> Array:
+        if self.codes is not None:
+            return self.codes
+        return np.full(0 if self.numbers is None else len(self.numbers), -1, np.int32)
+
+    @property
+    def counts(self) -> Ints:
+        """How many cells have each spelling."""
+        if self.codes is None:
+            return np.zeros(len(self.spellings), np.int64)
+        return np.bincount(self.codes + 1, minlength=len(self.spellings) + 1)[1:]
+
+    def read(self, meanings: Sequence[float] | Floats) -> Floats:
+        """Every cell as a number, given the number that each spelling stands for."""
+        if self.codes is None and self.numbers is not None:
+            return self.numbers
+        spelled: Floats = np.append(np.asarray(meanings, np.float64), np.nan)[self.spelling_codes]
+        if self.numbers is None:
+            return spelled
+        return np.where(self.spelling_codes >= 0, spelled, self.numbers)
+
+    def spelled_out(self) -> "Cells":
+        """The same cells, with the plain numbers among the spellings."""
+        if self.numbers is None:
+            return self
+        codes = self.spelling_codes.copy()
+        plain = (codes < 0) & ~np.isnan(self.numbers)
+        distinct, positions = np.unique(self.numbers[plain], return_inverse=True)
+        codes[plain] = positions + len(self.spellings)
+        return Cells(None, codes, self.spellings + [spell(x) for x in distinct.tolist()])
+
+    def take(self, rows: Ints | slice) -> "Cells":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        if self.codes is None:
+            return Cells(numbers, None, [])
+        used, codes = np.unique(np.append(self.codes[rows], -1), return_inverse=True)
+        spellings = [self.spellings[code] for code in used[1:].tolist()]
+        return Cells(numbers, (codes[:-1] - 1).astype(np.int32), spellings)
+
+    def cell(self, row: int) -> str | float | None:
+        if self.codes is not None and self.codes[row] >= 0:
+            return self.spellings[int(self.codes[row])]
+        number = math.nan if self.numbers is None else float(self.numbers[row])
+        return None if math.isnan(number) else int(number) if number.is_integer() else number
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Cells":
+        """Python values as cells. None and NaN are empty."""
+        numbers, codes = np.full(len(values), np.nan), np.full(len(values), -1, np.int32)
+        spellings: dict[str, int] = {}
+        for row, value in enumerate(values):
+            if isinstance(value, np.generic):
+                value = value.item()
+            if value is None or value != value:
+                continue
+            if (type(value) is float and math.isfinite(value)) or (
+                type(value) is int and abs(value) < _LARGEST_EXACT
+            ):
+                numbers[row] = value
+            else:
+                text = spell(value) if isinstance(value, str | int | float) else str(value)
+                codes[row] = spellings.setdefault(text, len(spellings))
+        if not spellings:
+            return cls(numbers, None, [])
+        return cls(None if np.isnan(numbers).all() else numbers, codes, list(spellings))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Raw columns of equal length, by name."""
+
+    columns: dict[str, Cells]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def take(self, rows: Ints | slice) -> "Sheet":
+        return Sheet({name: cells.take(rows) for name, cells in self.columns.items()})
+
+    def record(self, row: int) -> dict[str, Any]:
+        return {name: cells.cell(row) for name, cells in self.columns.items()}
+
+    @classmethod
+    def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Sheet":
+        """Keys that differ only in case or spacing are one column. An absent key is empty."""
+        by_folded: dict[str, tuple[str, list[Any]]] = {}
+        by_key: dict[str, list[Any]] = {}
+        for row, record in enumerate(records):
+            if not isinstance(record, Mapping):
+                raise _bad_record(Fault(row=row, message="A record is an object of column: value."))
+            for key, value in record.items():
+                if (values := by_key.get(key)) is None:
+                    values = by_key[key] = by_folded.setdefault(fold(key), (key.strip(), []))[1]
+                if len(values) > row:
+                    message = "Two keys of this record are spellings of one column; send one."
+                    raise _bad_record(Fault(row=row, field=key, message=message))
+                if isinstance(value, list | dict):
+                    message = "A value cannot be nested; give each part a column of its own."
+                    raise _bad_record(Fault(row=row, field=key, message=message))
+                if len(values) < row:
+                    values.extend([None] * (row - len(values)))
+                values.append(value)
+        padded = {n: v + [None] * (len(records) - len(v)) for n, v in by_folded.values()}
+        return cls({name: Cells.of(values) for name, values in padded.items()})
+
+
+def find_column(name: str, names: Iterable[str], setting: str) -> str:
+    """The column that a user means by `name`, which they gave for `setting`."""
+    by_folded = {fold(known): known for known in names}
+    if (found := by_folded.get(fold(name))) is not None:
+        return found
+    message = f"The table has no column {quoted(name)}."
+    if nearest := process.extractOne(fold(name), list(by_folded)):
+        message += f" The nearest is {quoted(by_folded[nearest[0]])}."
+    raise InputError.at(setting, message)
+
+
+def _bad_record(fault: Fault) -> InputError:
+    return InputError(f"Record {fault['row']}: {fault['message']}", [fault])

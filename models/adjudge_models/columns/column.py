@@ -1,0 +1,223 @@
+"""A column as training settled it. Its `parse` serves a file's cell and a request's value alike."""
+
+import math
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from functools import cached_property
+from typing import Any, ClassVar
+
+from rapidfuzz import fuzz, process
+
+from adjudge_models.columns import spelling
+from adjudge_models.columns.dates import date_from_number, parse_date, write_date
+from adjudge_models.columns.numbers import CURRENCIES, UNITS, parse_number
+from adjudge_models.columns.settings import ColumnType
+from adjudge_models.columns.spelling import fold, label_key, spell, words_of
+from adjudge_models.plain import stored
+
+Value = str | float | bool
+UNSEEN = -1.0
+_NO_MEASUREMENT = spelling.MISSING | spelling.NO_MEASUREMENT
+
+
+class UnreadableError(ValueError):
+    """A value that its column cannot take. The message gives the remedy, and never the value."""
+
+
+@stored("column")
+class Column(ABC):
+    type: ClassVar[ColumnType]
+    name: str
+    has_missing: bool
+    marks: list[str]
+    """Folded cells of the training table that were read as missing."""
+
+    @abstractmethod
+    def parse(self, value: Value, convention: str | None = None) -> float:
+        """The value as the table holds it; NaN if it is missing.
+
+        `convention` is the decimal mark or date order that the value's file is known to follow.
+        """
+
+    @abstractmethod
+    def write(self, value: float) -> str:
+        """A value of the table, for a person to read."""
+
+    @abstractmethod
+    def json_schema(self) -> dict[str, Any]: ...
+
+
+@stored("number_column")
+class NumberColumn(Column):
+    type: ClassVar[ColumnType] = "number"
+    unit: str
+    decimal_mark: str
+    low: float
+    high: float
+    special: list[float]
+    unseen_special: list[float]
+
+    def parse(self, value: Value, convention: str | None = None) -> float:
+        if not isinstance(value, str):
+            if isinstance(value, bool) or not abs(value) < 1e300:
+                raise UnreadableError("Expected a finite number; send null if there is none.")
+            return self._bare(float(value))
+        folded = fold(value)
+        if folded in _NO_MEASUREMENT or folded in self.marks:
+            return math.nan
+        if (written := parse_number(folded)) is None or not self._takes(written.unit):
+            unit = f"in {self.unit}" if self.unit else "without a unit"
+            raise UnreadableError(f"Expected a number {unit}; send null if there is none.")
+        mark = convention or self.decimal_mark
+        if convention is None and mark == "," and "," not in folded:
+            if written.is_ambiguous:
+                raise UnreadableError(
+                    "This column has a decimal comma, so a point before three digits reads two "
+                    "ways. Send a JSON number, or write the decimal comma."
+                )
+            mark = written.mark or mark
+        if not abs(number := written.under(mark)) < 1e300:
+            name = "point" if mark == "." else "comma"
+            raise UnreadableError(f"Expected a number with a decimal {name}, or a JSON number.")
+        return number if written.unit else self._bare(number)
+
+    def is_far(self, value: float) -> bool:
+        """Whether a value lies more than one training range outside that range."""
+        width = self.high - self.low
+        return not self.low - width <= value <= self.high + width
+
+    def write(self, value: float) -> str:
+        number = value * 100 if self.unit == "%" else value
+        digits = f"{number:,.2f}".removesuffix(".00") if abs(number) >= 100 else f"{number:.4g}"
+        if self.unit in ("$", "€", "£", "¥", "₹"):
+            return f"{self.unit}{digits}"
+        return f"{digits}%" if self.unit == "%" else f"{digits} {self.unit}".rstrip()
+
+    def json_schema(self) -> dict[str, Any]:
+        unit = {"": "", "%": ", as a fraction or with %"}.get(self.unit, f", in {self.unit}")
+        seen = f"Training had {self.write(self.low)} to {self.write(self.high)}."
+        return {"type": ["number", "string"], "description": f"A number{unit}. {seen}"}
+
+    def _takes(self, unit: str) -> bool:
+        if not unit or self.unit:
+            return unit in ("", self.unit)
+        # A column of bare numbers takes a unit only where that cannot change the meaning.
+        if unit == "%":
+            return self.low >= -1 and self.high <= 1
+        named = {UNITS[word] for word in words_of(self.name) if word in UNITS}
+        return unit in named or (unit in CURRENCIES and not named & CURRENCIES.keys())
+
+    def _bare(self, number: float) -> float:
+        if (
+            self.unit == "%"
+            and not self.low <= number <= self.high
+            and self.low <= number / 100 <= self.high
+            and (abs(number) > 1 or self.is_far(number))
+            and number not in self.special
+        ):
+            raise UnreadableError(
+                "This column is a percentage (%). Send a fraction, such as 0.135, or '13.5%'."
+            )
+        return number
+
+
+@stored("label_column")
+class LabelColumn(Column):
+    type: ClassVar[ColumnType] = "label"
+    labels: list[str]
+    """Each as training most often spelled it. A label's code is its position."""
+    is_closed: bool
+    """Whether training is likely to have shown every label there is."""
+
+    @cached_property
+    def codes(self) -> dict[str, float]:
+        """The code of each label's key, and of the other ways to say yes and no."""
+        codes = {label_key(label): float(code) for code, label in enumerate(self.labels)}
+        for answer in (spelling.YES, spelling.NO):
+            said = answer & codes.keys()
+            # A lone `f` or `1` is only a yes or a no where little else is on offer.
+            if len(said) == 1 and (max(map(len, said)) > 1 or self._is_yes_or_no(codes)):
+                words = answer if len(codes) <= 3 else {word for word in answer if len(word) > 1}
+                codes |= dict.fromkeys(words, codes[next(iter(said))])
+        return codes
+
+    def parse(self, value: Value, convention: str | None = None) -> float:
+        if isinstance(value, float) and not math.isfinite(value):
+            raise UnreadableError("Expected a label; send null if there is none.")
+        key = label_key(spell(value))
+        if (code := self.codes.get(key)) is not None:
+            return code
+        return math.nan if key in self.marks or self._is_mark(key) else UNSEEN
+
+    def nearest(self, text: str) -> str | None:
+        """The known label most like this one. In a long list only its neighbours are tried."""
+        key, keys = label_key(text[:200]), self._sorted_keys
+        at = bisect_left(keys, key)
+        found = process.extractOne(key, keys[max(0, at - 50) : at + 50], scorer=fuzz.ratio)
+        return self.labels[int(self.codes[found[0]])] if found else None
+
+    def write(self, value: float) -> str:
+        return self.labels[int(value)]
+
+    def json_schema(self) -> dict[str, Any]:
+        kind = "One of these" if self.is_closed else f"One of {len(self.labels)}, or a new label"
+        return {
+            "type": ["string", "number", "boolean"],
+            "description": f"{kind}; case and spacing do not matter.",
+            "examples": self.labels[:50],
+        }
+
+    @cached_property
+    def _sorted_keys(self) -> list[str]:
+        return sorted(map(label_key, self.labels))
+
+    @cached_property
+    def _holds_two_letter_codes(self) -> bool:
+        return are_two_letter_codes(self.labels)
+
+    def _is_mark(self, key: str) -> bool:
+        return key in spelling.MISSING and not (key == "na" and self._holds_two_letter_codes)
+
+    def _is_yes_or_no(self, codes: dict[str, float]) -> bool:
+        keys = codes.keys()
+        return len(self.labels) <= 3 and bool(keys & spelling.YES) and bool(keys & spelling.NO)
+
+
+@stored("date_column")
+class DateColumn(Column):
+    type: ClassVar[ColumnType] = "date"
+    order: str | None
+    """`day_first` or `month_first`, if training had dates that needed one."""
+
+    def parse(self, value: Value, convention: str | None = None) -> float:
+        folded = fold(spell(value))
+        if folded in _NO_MEASUREMENT or folded in self.marks:
+            return math.nan
+        seconds = self.read(folded, convention or self.order)
+        if math.isnan(seconds):
+            order = f", or with the {self.order.replace('_', ' ')}" if self.order else ""
+            raise UnreadableError(f"Expected a date, written as YYYY-MM-DD{order}.")
+        return seconds
+
+    @staticmethod
+    def read(folded: str, order: str | None) -> float:
+        """NaN if the text is no date, or needs an order that is not known."""
+        if moment := parse_date(folded):
+            order = order or moment.order
+            return math.nan if moment.is_ambiguous and not order else moment.under(order or "")
+        written = parse_number(folded)
+        if written is None or written.unit:
+            return math.nan
+        return date_from_number(written.under(written.mark or "."))
+
+    def write(self, value: float) -> str:
+        return write_date(value)
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": ["string", "number"], "description": "A date, such as 2024-01-31."}
+
+
+def are_two_letter_codes(labels: list[str]) -> bool:
+    """Among country or region codes, NA is Namibia or North America."""
+    codes = {fold(label) for label in labels} - spelling.MISSING
+    return len(codes) > 1 and all(len(code) == 2 and code.isalpha() for code in codes)

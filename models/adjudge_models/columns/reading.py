@@ -1,0 +1,92 @@
+"""The result of reading new rows, and the checks that compare them with training."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from adjudge_models.columns.column import Column, LabelColumn, NumberColumn
+from adjudge_models.columns.spelling import quoted
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import Fault, InputError, Notice, notice
+
+_LISTED_FAULTS = 100
+
+
+@dataclass(slots=True)
+class Reading:
+    """A table, and what was found on the way, by row."""
+
+    table: Table
+    faults: defaultdict[int, list[Fault]] = field(default_factory=lambda: defaultdict(list))
+    notices: defaultdict[int, list[Notice]] = field(default_factory=lambda: defaultdict(list))
+    doubts: dict[int, Notice] = field(default_factory=dict)
+    """Rows unlike anything in training, so that the model's word is no evidence."""
+
+    def raise_faults(self) -> None:
+        if not self.faults:
+            return
+        rows = sorted(self.faults)
+        faults: list[Fault] = [
+            {"row": row, **fault} for row in rows[:_LISTED_FAULTS] for fault in self.faults[row]
+        ]
+        first = f"row {rows[0]}, {faults[0].get('field', 'record')}: {faults[0]['message']}"
+        raise InputError(f"{len(rows)} of the rows cannot be scored. The first is {first}", faults)
+
+
+class Expectations:
+    """What training leads us to expect of the scored columns, which come first in a table."""
+
+    def __init__(self, scored: list[Column]) -> None:
+        bounds = [_bounds(column) for column in scored]
+        self._low, self._high = np.array(bounds, np.float64).reshape(-1, 2).T.copy()
+        self._always_filled = np.array([not column.has_missing for column in scored], bool)
+        self._unseen_special = [
+            (position, code)
+            for position, column in enumerate(scored)
+            if isinstance(column, NumberColumn)
+            for code in column.unseen_special
+        ]
+
+    def check(self, reading: Reading) -> None:
+        values = reading.table.values[:, : len(self._low)]
+        odd = (values < self._low) | (values > self._high)
+        odd |= np.isnan(values) & self._always_filled
+        for position, code in self._unseen_special:
+            odd[:, position] |= values[:, position] == code
+        rows, positions = odd.nonzero()
+        for row, position in zip(rows.tolist(), positions.tolist(), strict=True):
+            if row not in reading.faults and (found := _surprise(reading.table, row, position)):
+                warning, is_doubt = found
+                reading.notices[row].append(warning)
+                if is_doubt:
+                    reading.doubts.setdefault(row, warning)
+
+
+def _bounds(column: Column) -> tuple[float, float]:
+    if isinstance(column, NumberColumn):
+        return column.low, column.high
+    return 0 if isinstance(column, LabelColumn) else -math.inf, math.inf
+
+
+def _surprise(table: Table, row: int, position: int) -> tuple[Notice, bool] | None:
+    column, value = table.columns[position], float(table.values[row, position])
+    name, shown = column.name, table.write(row, position)
+    if shown is None:
+        message = f"{name} is missing, which it never was in training."
+        return notice("unexpected_missing", message, name), column.type != "date"
+    if isinstance(column, LabelColumn):
+        message = f"{name} is {quoted(shown)}, which training never had."
+        if nearest := column.nearest(shown):
+            message += f" The nearest known label is {quoted(nearest)}."
+        return notice("unseen_label", message, name), column.is_closed
+    assert isinstance(column, NumberColumn)
+    if value in column.unseen_special:
+        message = f"{name} has the special code {value:g}, which training never had."
+        return notice("unseen_special", message, name), True
+    if value in column.special:
+        return None
+    extent = f"{column.write(column.low)} to {column.write(column.high)}"
+    message = f"{name} is {shown}, outside the training range of {extent}."
+    return notice("out_of_range", message, name), column.is_far(value)

@@ -1,0 +1,32 @@
+"""The typed table: what every model is trained on and scored from."""
+
+from dataclasses import dataclass, field, replace
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.column import Column
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: list[Column]
+    values: Floats
+    """Rows by columns, in C order: a number, a date's seconds or a label's code. NaN is missing."""
+    unseen: list[str] = field(default_factory=list)
+    """Labels that training never had. The code -1 stands for the first, -2 for the second..."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def position(self, name: str) -> int:
+        return [column.name for column in self.columns].index(name)
+
+    def take(self, rows: Ints | slice) -> "Table":
+        return replace(self, values=self.values[rows])
+
+    def write(self, row: int, position: int) -> str | None:
+        """One cell for a person to read; None if it is missing."""
+        value, column = float(self.values[row, position]), self.columns[position]
+        if value != value:
+            return None
+        is_unseen = column.type == "label" and value < 0
+        return self.unseen[-1 - int(value)] if is_unseen else column.write(value)

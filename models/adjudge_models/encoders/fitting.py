@@ -1,0 +1,133 @@
+"""Chooses and fits each column's encoding, to suit a learner."""
+
+import calendar
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.column import Column, DateColumn, LabelColumn, NumberColumn
+from adjudge_models.columns.dates import DAY
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.encoders import labels, numbers
+from adjudge_models.encoders.labels import Coded
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.encoders.steps import Encoder, Source, Step, WideFlags
+from adjudge_models.errors import InputError
+from adjudge_models.numerics.design import Examples, Feature
+from adjudge_models.numerics.encoding import Shape, Take
+
+Style = Literal["native", "scaled", "ranked"]
+_NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank"}
+_MANY_LABELS = 32
+_WIDEST_DENSE = 64
+
+
+def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examples]:
+    """The encoder for new rows, and the lesson's own rows encoded for learning."""
+    builder = _Builder(lesson, style, seed)
+    for position, column in enumerate(lesson.table.columns):
+        if column.name not in lesson.left_out:
+            builder.add_column(position, column)
+    encoder = Encoder(builder.steps, builder.blocks)
+    design = encoder.transform(lesson.table)
+    for feature, values in builder.training_values.items():
+        design.dense[:, feature] = values
+    return encoder, Examples(
+        design, encoder.features, lesson.target, lesson.weights, lesson.classes
+    )
+
+
+@dataclass
+class _Builder:
+    lesson: Lesson
+    style: Style
+    seed: int
+    steps: list[Step] = field(default_factory=list)
+    blocks: list[WideFlags] = field(default_factory=list)
+    training_values: dict[int, Floats] = field(default_factory=dict)
+    """Features whose training rows must not see themselves, by position."""
+
+    def add_column(self, position: int, column: Column) -> None:
+        settings = self.lesson.settings_of(column.name)
+        source = Source.column(column.name, position)
+        if isinstance(column, NumberColumn):
+            self._add_number(Source.column(column.name, position, column.special), settings)
+            for code in column.special:
+                feature = Feature(f"{column.name} = {code:g}")
+                self.steps.append(source.step(Shape.FLAG, [code, 1, 0], 0, feature))
+        elif isinstance(column, LabelColumn):
+            self._add_label(source, column.labels, settings)
+        elif isinstance(column, DateColumn):
+            self._add_date(source)
+
+    @cached_property
+    def _shuffled(self) -> Ints:
+        return np.random.default_rng(self.seed).permutation(len(self.lesson))
+
+    def _add_number(self, source: Source, settings: ColumnSettings) -> None:
+        feature = Feature(source.name, monotone=settings.direction)
+        encoding = settings.encoding or _NUMBER_DEFAULTS[self.style]
+        if self.style == "native" and encoding == "raw":
+            self.steps.append(source.step(feature=feature))
+            return
+        values = source.values(self.lesson.table)
+        filled = values[~np.isnan(values)]
+        if not len(filled):
+            return
+        match encoding:
+            case "raw":
+                step = source.step(if_missing=filled.mean(), feature=feature)
+            case "z_score":
+                step = numbers.z_score(source, filled, feature)
+            case "rank":
+                step = numbers.rank(source, filled, feature)
+            case _:
+                raise _unsuited(source.name, encoding, "a number")
+        self.steps.append(step)
+        if len(filled) < len(values):
+            self.steps.append(numbers.missing_flag(source))
+
+    def _add_label(self, source: Source, names: list[str], settings: ColumnSettings) -> None:
+        coded = Coded.of(source, names, source.values(self.lesson.table))
+        native = "category" if len(names) <= _MANY_LABELS else "target_mean"
+        match settings.encoding or (native if self.style == "native" else "one_hot"):
+            case "category" if self.style == "native":
+                self.steps += labels.category(coded)
+            case "one_hot" if len(names) > _WIDEST_DENSE and self.style != "native":
+                flags = [f"{source.name} = {name}" for name in names]
+                self.blocks.append(WideFlags(source.first, [*flags, f"{source.name} is missing"]))
+            case "one_hot" if len(names) <= labels.MOST_CATEGORIES:
+                self.steps += labels.one_hot(coded)
+                self.steps += [numbers.missing_flag(source)] if coded.counts[-1] else []
+            case "target_mean":
+                means = labels.target_means(coded, self.lesson, self._shuffled)
+                for step, values in [*means, labels.frequency(coded)]:
+                    self.training_values[len(self.steps)] = values
+                    self.steps.append(step)
+            case encoding:
+                raise _unsuited(source.name, encoding, "these labels under this algorithm")
+
+    def _add_date(self, date: Source) -> None:
+        """Never the date itself, which every future record exceeds."""
+
+        def part(name: str, take: Take, second: int = date.first) -> Source:
+            return Source(f"{date.name} {name}", date.first, second, int(take), [])
+
+        seconds, plain = date.values(self.lesson.table), ColumnSettings()
+        self._add_label(part("weekday", Take.WEEKDAY), list(calendar.day_name), plain)
+        # Under a year of data, the month would only tell early rows from late ones.
+        if np.fmax.reduce(seconds, initial=-math.inf) - np.fmin.reduce(seconds) > 366 * DAY:
+            self._add_label(part("month", Take.MONTH), list(calendar.month_name)[1:], plain)
+        if (seconds % DAY > 0).any():
+            self._add_label(part("hour", Take.HOUR), [str(hour) for hour in range(24)], plain)
+        if (clock := self.lesson.clock) and clock != date.name:
+            position = self.lesson.table.position(clock)
+            self._add_number(part(f"days before {clock}", Take.DAYS_UNTIL, position), plain)
+
+
+def _unsuited(name: str, encoding: str, what: str) -> InputError:
+    return InputError.at(f"columns.{name}.encoding", f"'{encoding}' cannot encode {what}.")

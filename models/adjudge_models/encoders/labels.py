@@ -1,0 +1,104 @@
+"""Ways to encode a label."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.encoders.steps import Source, Step
+from adjudge_models.numerics.design import Feature
+from adjudge_models.numerics.encoding import Shape
+
+MOST_CATEGORIES = 254
+_MOST_CLASSES_WITH_MEANS = 8
+_PRIOR_ROWS = 2.0
+
+
+@dataclass(frozen=True)
+class Coded:
+    """The labels of the training rows, as codes into `names`. Missing is the last code."""
+
+    source: Source
+    names: list[str]
+    codes: Ints
+
+    @classmethod
+    def of(cls, source: Source, names: list[str], values: Floats) -> "Coded":
+        return cls(source, names, np.nan_to_num(values, nan=len(names)).astype(np.int64))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.names) + 1)
+
+    @property
+    def seen(self) -> list[int]:
+        return np.flatnonzero(self.counts[:-1]).tolist()
+
+    def look_up(self, outputs: Floats, unseen: float, feature: Feature) -> Step:
+        """`outputs` has one value for each code. A label with no row here counts as unseen."""
+        outputs = np.where(self.counts > 0, outputs, unseen)
+        return self.source.step(Shape.LOOK_UP, [*outputs[:-1], unseen], outputs[-1], feature)
+
+
+def category(coded: Coded) -> list[Step]:
+    """Codes for a learner that splits on labels itself. The rarest of very many are missing."""
+    kept = np.argsort(-coded.counts[:-1], kind="stable")[: min(len(coded.seen), MOST_CATEGORIES)]
+    outputs = np.full(len(coded.counts), np.nan)
+    outputs[np.sort(kept)] = np.arange(len(kept))
+    return [coded.look_up(outputs, math.nan, Feature(coded.source.name, levels=len(kept)))]
+
+
+def one_hot(coded: Coded) -> list[Step]:
+    source = coded.source
+    return [
+        source.step(Shape.FLAG, [code, 1, 0], 0, Feature(f"{source.name} = {coded.names[code]}"))
+        for code in coded.seen
+    ]
+
+
+def target_means(coded: Coded, lesson: Lesson, order: Ints) -> list[tuple[Step, Floats]]:
+    """Each label's smoothed mean target, with the values to train on in its place.
+
+    A training row sees only the rows before it in `order`, so its own answer never leaks in.
+    """
+    encoded = []
+    for suffix, outcome in _outcomes(lesson):
+        weighted = outcome * lesson.weights
+        prior = weighted.sum() / lesson.weights.sum()
+        spread = math.sqrt(np.average((outcome - prior) ** 2, weights=lesson.weights)) or 1.0
+        excess = (weighted - prior * lesson.weights) / spread
+        sums, sizes = (
+            np.bincount(coded.codes, w, len(coded.counts)) for w in (excess, lesson.weights)
+        )
+        feature = Feature(f"{coded.source.name} mean{suffix}")
+        step = coded.look_up(sums / (sizes + _PRIOR_ROWS), 0.0, feature)
+        before = _sums_before(coded, order, np.stack([excess, lesson.weights]))
+        encoded.append((step, before[0] / (before[1] + _PRIOR_ROWS)))
+    return encoded
+
+
+def frequency(coded: Coded) -> tuple[Step, Floats]:
+    """How common the label is. A training row does not count itself, since a new row cannot."""
+    rows = len(coded.codes)
+    step = coded.look_up(coded.counts / rows, 0.0, Feature(f"{coded.source.name} frequency"))
+    return step, (coded.counts[coded.codes] - 1) / rows
+
+
+def _outcomes(lesson: Lesson) -> list[tuple[str, Floats]]:
+    if lesson.classes <= 2:
+        return [("", lesson.target)]
+    sizes = np.bincount(lesson.target.astype(np.int64))
+    commonest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_WITH_MEANS].tolist()
+    return [(f" of class {code}", (lesson.target == code) * 1.0) for code in commonest]
+
+
+def _sums_before(coded: Coded, order: Ints, amounts: Floats) -> Floats:
+    grouped = order[np.argsort(coded.codes[order], kind="stable")]
+    running = np.cumsum(amounts[:, grouped], axis=1) - amounts[:, grouped]
+    firsts = (np.cumsum(coded.counts) - coded.counts)[coded.codes[grouped]]
+    before = np.empty_like(amounts)
+    before[:, grouped] = running - running[:, firsts]
+    return before

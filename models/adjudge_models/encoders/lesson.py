@@ -1,0 +1,32 @@
+"""A typed table with its answers: all that fitting an encoder and a model may look at."""
+
+from dataclasses import dataclass, field, replace
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.table import Table
+
+
+@dataclass(frozen=True)
+class Lesson:
+    table: Table
+    target: Floats
+    """A number, or a class code. With two classes, 1 is the event."""
+    weights: Floats
+    classes: int
+    """0 for regression."""
+    settings: dict[str, ColumnSettings] = field(default_factory=dict)
+    clock: str | None = None
+    """The date column from which other dates are measured."""
+    left_out: frozenset[str] = frozenset()
+    """Columns of the table that get no feature."""
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def settings_of(self, name: str) -> ColumnSettings:
+        return self.settings.get(name) or ColumnSettings()
+
+    def take(self, rows: Ints) -> "Lesson":
+        table, target, weights = self.table.take(rows), self.target[rows], self.weights[rows]
+        return replace(self, table=table, target=target, weights=weights)

@@ -1,0 +1,112 @@
+"""A fitted encoder: one step for each feature."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.table import Table
+from adjudge_models.numerics.design import Design, Feature
+from adjudge_models.numerics.encoding import Shape, Take, encode
+from adjudge_models.plain import stored
+
+
+@stored("source")
+class Source:
+    """A value that a row holds: a column, a part of a date, or two columns combined."""
+
+    name: str
+    first: int
+    second: int
+    take: int
+    hidden: list[float]
+    """Special codes, which must not be read as amounts."""
+
+    @classmethod
+    def column(cls, name: str, position: int, hidden: Sequence[float] = ()) -> "Source":
+        return cls(name, position, position, int(Take.AS_IS), list(hidden))
+
+    def step(
+        self,
+        shape: Shape = Shape.SAME,
+        parameters: Sequence[float] | Floats = (),
+        if_missing: float = math.nan,
+        feature: Feature | None = None,
+    ) -> "Step":
+        numbers = np.array(parameters, np.float64)
+        return Step(self, feature or Feature(self.name), int(shape), numbers, float(if_missing))
+
+    def values(self, table: Table) -> Floats:
+        if self.take == Take.AS_IS and not self.hidden:
+            return table.values[:, self.first]
+        return Encoder([self.step()], []).transform(table).dense[:, 0]
+
+
+@stored("step")
+class Step:
+    source: Source
+    feature: Feature
+    shape: int
+    parameters: Floats
+    if_missing: float
+
+
+@stored("wide_flags")
+class WideFlags:
+    """1-of-N flags for a column with too many labels for the dense block."""
+
+    position: int
+    names: list[str]
+    """One for each label, and a last one for missing."""
+
+    def transform(self, table: Table) -> "scipy.sparse.csr_array":
+        codes = np.nan_to_num(table.values[:, self.position], nan=len(self.names) - 1)
+        known = codes >= 0
+        starts = np.concatenate([[0], np.cumsum(known)])
+        parts = np.ones(starts[-1]), codes[known].astype(np.int64), starts
+        return scipy.sparse.csr_array(parts, shape=(len(table), len(self.names)))
+
+
+@stored("encoder")
+class Encoder:
+    steps: list[Step]
+    blocks: list[WideFlags]
+
+    @property
+    def features(self) -> list[Feature]:
+        return [step.feature for step in self.steps]
+
+    @property
+    def names(self) -> list[str]:
+        dense = [feature.name for feature in self.features]
+        return dense + [name for block in self.blocks for name in block.names]
+
+    @cached_property
+    def columns(self) -> Ints:
+        """For each feature, the two columns it came from; the same one twice for most."""
+        pairs = [(step.source.first, step.source.second) for step in self.steps]
+        pairs += [(b.position, b.position) for b in self.blocks for _ in b.names]
+        return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def transform(self, table: Table) -> Design:
+        dense = encode(table.values, *self._program)
+        if not self.blocks:
+            return Design(dense)
+        sparse = [block.transform(table) for block in self.blocks]
+        return Design(dense, scipy.sparse.hstack(sparse, "csr") if sparse[1:] else sparse[0])
+
+    @cached_property
+    def _program(self) -> tuple[Ints, Floats, Floats]:
+        plan, parameters, offset = [], [np.empty(0)], 0
+        for step in self.steps:
+            source = step.source
+            start = offset + len(source.hidden)
+            end = start + len(step.parameters)
+            plan.append((source.take, source.first, source.second, step.shape, offset, start, end))
+            parameters += [np.array(source.hidden, np.float64), step.parameters]
+            offset = end
+        if_missing = np.array([step.if_missing for step in self.steps], np.float64)
+        return np.array(plan, np.int64).reshape(-1, 7), np.concatenate(parameters), if_missing

@@ -1,0 +1,86 @@
+"""Blends and calibrates margins, on rows that the models did not see."""
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.numerics import losses
+from adjudge_models.numerics.optimise import Objective, newton
+from adjudge_models.plain import stored
+
+# Each is worth that many rows' evidence: a tiny table leaves the margins much as they are.
+_PULL_TO_UNIT_SLOPE = 8.0
+_PULL_TO_EVEN_SHARES = 8.0
+_PULL_TO_NO_SHIFT = 4.0
+
+
+@stored("calibration")
+class Calibration:
+    """An affine map with no negative slope, so order is kept and contributions still add up."""
+
+    slopes: Floats
+    """One for each model."""
+    shifts: Floats
+    """One for each output."""
+
+    def apply(self, margins: Floats) -> Floats:
+        """From models by rows by outputs."""
+        blended: Floats = np.tensordot(self.slopes, margins, 1) + self.shifts
+        return blended
+
+
+def calibrate(margins: Floats, target: Floats, weights: Floats, classes: int) -> Calibration:
+    """The map of least loss, for margins that are models by rows by outputs."""
+    models, _, outputs = margins.shape
+    if not classes:
+        return _blend_values(margins, target, weights)
+    return _fit(margins, target, weights, classes, models, outputs)
+
+
+def _blend_values(margins: Floats, target: Floats, weights: Floats) -> Calibration:
+    if len(margins) == 1 or not len(target):
+        return Calibration(np.full(len(margins), 1 / len(margins)), np.zeros(1))
+    # In units of the error, a row is as much evidence as it is for classes.
+    centre, error = target.mean(), (margins.mean(axis=0)[:, 0] - target).std() or 1.0
+    fitted = _fit(
+        (margins - centre) / error, (target - centre) / error, weights, 0, len(margins), 1
+    )
+    return Calibration(fitted.slopes, fitted.shifts * error + centre * (1 - fitted.slopes.sum()))
+
+
+def _fit(
+    margins: Floats, target: Floats, weights: Floats, classes: int, models: int, outputs: int
+) -> Calibration:
+    start = np.concatenate([np.full(models, 1 / models), np.zeros(outputs)])
+    prior = _PULL_TO_NO_SHIFT * np.eye(models + outputs)
+    prior[:models, :models] = _PULL_TO_UNIT_SLOPE + _PULL_TO_EVEN_SHARES * (
+        np.eye(models) - 1 / models
+    )
+
+    def blend(point: Floats) -> Floats:
+        return Calibration(point[:models], point[models:]).apply(margins)
+
+    def value_and_gradient(point: Floats) -> tuple[float, Floats]:
+        blended, pull = blend(point), prior @ (point - start)
+        slopes = losses.slopes(blended, target, classes)[0] * weights[:, None]
+        gradient = np.concatenate([np.tensordot(margins, slopes, 2), slopes.sum(axis=0)])
+        value = weights @ losses.row_losses(blended, target, classes) + pull @ (point - start) / 2
+        return float(value), gradient + pull
+
+    def hessian(point: Floats) -> Floats:
+        blended = blend(point)
+        shares = losses.probabilities(blended) if outputs > 1 else None
+        bends = losses.slopes(blended, target, classes)[1] if shares is None else shares
+        bent = margins * (bends * weights[:, None])
+        across, by_output = bent.sum(axis=1), np.diag(weights @ bends)
+        matrix = np.block(
+            [[np.tensordot(bent, margins, ((1, 2), (1, 2))), across], [across.T, by_output]]
+        )
+        if shares is not None:  # under a softmax, what one class gains the others lose
+            means = np.column_stack([(margins * shares).sum(axis=2).T, shares])
+            matrix -= (means.T * weights) @ means
+        return matrix + prior
+
+    signs = np.concatenate([np.ones(models), np.zeros(outputs)])
+    objective = Objective(value_and_gradient, np.zeros(len(start)), signs)
+    point = newton(objective, hessian, start, 1e-6).point
+    return Calibration(np.maximum(point[:models], 0), point[models:])

@@ -1,0 +1,165 @@
+"""Which rows train a model, which settle its calibration and other choices, and which judge it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Array, Flags, Floats, Ints
+from adjudge_models.errors import InputError
+from adjudge_models.plain import Spec
+
+LARGE_TABLE = 50_000
+_MOST_HELD_OUT = 20_000
+_MOST_JACKKNIFED = 2_000
+_JACKKNIFE_GROUPS = 10
+
+
+class Validation(Spec, frozen=True):
+    """How the report's rows are kept from the model. `time` and `group` shape the split."""
+
+    method: Literal["auto", "kfold", "holdout", "jackknife"] = Field(
+        default="auto",
+        description="auto: a holdout with `time` or from 50,000 rows, otherwise k-fold.",
+    )
+    folds: int = Field(default=5, ge=2, le=100)
+    share: float | None = Field(
+        default=None, gt=0, le=0.5, description="Of the rows, for a holdout."
+    )
+    level: float = Field(default=0.95, gt=0, lt=1, description="Confidence level of the intervals.")
+    losses: dict[str, dict[str, float]] | None = Field(
+        default=None, description="The loss of each true label, then each predicted one."
+    )
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Ints
+    test: Ints
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The splits' test rows, end to end, are the held-out predictions that the rest refers to."""
+
+    method: str
+    splits: list[Split]
+    tunes: Flags
+    """Which predictions may settle choices."""
+    reports: list[Ints]
+    """Groups of predictions for the report. A group's rows have no say in its own choices."""
+    refits: bool = True
+    """Whether the served model is fitted on all rows, or is the model of the only split."""
+
+    @property
+    def rows(self) -> Ints:
+        return np.concatenate([split.test for split in self.splits])
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Deals rows out evenly by class or value, keeping each group whole."""
+
+    target: Floats
+    classes: int
+    seed: int
+    time: Floats | None = None
+    group: Floats | None = None
+
+    def plan(self, validation: Validation) -> Plan:
+        rows, method = len(self.target), validation.method
+        if method == "auto":
+            is_holdout = rows >= LARGE_TABLE or self.time is not None or validation.share
+            method = "holdout" if is_holdout else "kfold"
+        if method == "jackknife":
+            return self._jackknife()
+        if method == "kfold":
+            return self._cross(self.folds(validation.folds), "kfold")
+        if rows >= LARGE_TABLE:
+            return self._single_fit(validation.share or min(0.1, _MOST_HELD_OUT / rows))
+        return self._holdout(validation.share or 0.2, validation.folds)
+
+    def folds(self, count: int) -> list[Split]:
+        units = self._units()
+        count = min(count, int(units.max()) + 1)
+        fold_of_row = self._ranks(units) % count
+        return [_split(fold_of_row == fold) for fold in range(count)]
+
+    def held_out(self, share: float) -> Flags:
+        """The newest rows if there is a time, otherwise an even draw."""
+        if self.time is None:
+            ranks = self._ranks(self._units())
+            held = np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
+            return held if held.any() else ranks == 0
+        # Rows of one moment stay together, and rows without a time count as old.
+        times = np.nan_to_num(self.time, nan=-np.inf)
+        moments, counts = np.unique(times, return_counts=True)
+        if len(moments) < 2:
+            raise InputError.at("time", "Every row has the same time, so none is newer. Omit it.")
+        shares = np.cumsum(counts[::-1])[::-1][1:] / len(times)
+        newest: Flags = times >= moments[1:][np.abs(shares - share).argmin()]
+        return newest
+
+    @property
+    def _by(self) -> str:
+        return " by time" if self.time is not None else "" if self.group is None else " by group"
+
+    def _units(self) -> Ints:
+        """What is dealt: a row, or a group. A row with no group is a group of its own."""
+        if self.group is None:
+            return np.arange(len(self.target))
+        units: Ints = np.unique(self.group, return_inverse=True, equal_nan=False)[1]
+        if not units.any():
+            raise InputError.at("group", "Every row is in one group, so none can be held out.")
+        return units
+
+    def _ranks(self, units: Ints) -> Ints:
+        """Each row's unit's place in an order by outcome, so that every k-th makes an even fold."""
+        sizes = np.bincount(units)
+        outcome: Array = self.target
+        if self.classes:
+            # A class is known by its first row, so that renaming the labels changes no fold.
+            _, firsts, codes = np.unique(self.target, return_index=True, return_inverse=True)
+            outcome = firsts[codes]
+        shuffled = np.random.default_rng(self.seed).permutation(len(sizes))
+        strata = (np.bincount(units, outcome) / sizes)[shuffled]
+        if not self.classes:
+            strata = np.searchsorted(np.quantile(strata, np.linspace(0.1, 0.9, 9)), strata)
+        ranks = np.empty(len(sizes), np.int64)
+        ranks[shuffled[np.argsort(strata, kind="stable")]] = np.arange(len(sizes))
+        return ranks[units]
+
+    def _cross(self, splits: list[Split], method: str) -> Plan:
+        ends = np.cumsum([len(split.test) for split in splits])
+        reports = np.split(np.arange(ends[-1]), ends[:-1])
+        by = "" if self.group is None else " by group"
+        return Plan(method + by, splits, np.ones(ends[-1], bool), reports)
+
+    def _jackknife(self) -> Plan:
+        units = self._units()
+        if units.max() >= _MOST_JACKKNIFED:
+            message = f"The jackknife fits once a row, so it stops at {_MOST_JACKKNIFED:,} rows."
+            raise InputError.at("validation.method", f"{message} Use 'kfold'.")
+        plan = self._cross(self.folds(len(units)), "jackknife")
+        reports = [
+            np.concatenate(plan.reports[first::_JACKKNIFE_GROUPS])
+            for first in range(min(_JACKKNIFE_GROUPS, len(plan.reports)))
+        ]
+        return Plan(plan.method, plan.splits, plan.tunes, reports)
+
+    def _holdout(self, share: float, folds: int) -> Plan:
+        cross, split = self._cross(self.folds(folds), ""), _split(self.held_out(share))
+        tunes = np.concatenate([cross.tunes, np.zeros(len(split.test), bool)])
+        return Plan(f"holdout{self._by}", [*cross.splits, split], tunes, [np.flatnonzero(~tunes)])
+
+    def _single_fit(self, share: float) -> Plan:
+        split = _split(self.held_out(share))
+        group = None if self.group is None else self.group[split.test]
+        inner = Splitter(self.target[split.test], self.classes, self.seed, group=group)
+        judges = inner.held_out(0.5)
+        return Plan(f"holdout{self._by}", [split], ~judges, [np.flatnonzero(judges)], refits=False)
+
+
+def _split(is_test: Flags) -> Split:
+    return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))

@@ -1,0 +1,72 @@
+"""Fitted models with their encoders and calibration: typed rows in, margins out."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.table import Table
+from adjudge_models.encoders.steps import Encoder
+from adjudge_models.learners.base import Model
+from adjudge_models.numerics.design import Design
+from adjudge_models.numerics.encoding import add_by_column
+from adjudge_models.plain import stored
+
+_ROWS_AT_ONCE = 20_000
+
+
+@stored("member")
+class Member:
+    algorithm: dict[str, Any]
+    """The learner's name and settings."""
+    encoder: int
+    model: Model
+    slope: float
+
+
+@stored("predictor")
+class Predictor:
+    """A weighted sum of its members' margins. A named algorithm is a blend of one."""
+
+    encoders: list[Encoder]
+    members: list[Member]
+    shifts: Floats
+
+    def margins(self, table: Table) -> Floats:
+        if len(table) > _ROWS_AT_ONCE:
+            starts = range(0, len(table), _ROWS_AT_ONCE)
+            return np.vstack(
+                [self.margins(table.take(slice(s, s + _ROWS_AT_ONCE))) for s in starts]
+            )
+        designs, total = self._designs(table), self.shifts
+        for member in self.members:
+            total = total + member.slope * member.model.margins(designs[member.encoder])
+        return total
+
+    def contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
+        """Each row's baseline, and rows by columns, which add up to the row's given output."""
+        designs = self._designs(table)
+        baselines, totals = self.shifts[outputs], np.zeros(table.values.shape)
+        for member in self.members:
+            baseline, parts = member.model.contributions(designs[member.encoder], outputs)
+            baselines = baselines + member.slope * baseline
+            add_by_column(totals, parts, self.encoders[member.encoder].columns, member.slope)
+        return baselines, totals
+
+    @cached_property
+    def used_columns(self) -> list[int]:
+        return np.unique(np.concatenate([e.columns.ravel() for e in self.encoders])).tolist()
+
+    def summary(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "algorithm": member.algorithm,
+                "weight": member.slope,
+                **member.model.summary(self.encoders[member.encoder].names),
+            }
+            for member in self.members
+        ]
+
+    def _designs(self, table: Table) -> list[Design]:
+        return [encoder.transform(table) for encoder in self.encoders]

@@ -1,0 +1,118 @@
+"""Minimises a smooth convex function, with an optional L1 penalty and signs to keep."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from adjudge_models.arrays import Floats
+from adjudge_models.numerics.compiled import kernel
+
+
+@dataclass(frozen=True)
+class Objective:
+    value_and_gradient: Callable[[Floats], tuple[float, Floats]]
+    l1: Floats
+    """The penalty on each parameter's size."""
+    signs: Floats
+    """1 where a parameter may not be negative, -1 where it may not be positive, else 0."""
+
+
+@dataclass(frozen=True)
+class Minimum:
+    point: Floats
+    converged: bool
+
+
+def newton(
+    objective: Objective, hessian: Callable[[Floats], Floats], start: Floats, tolerance: float
+) -> Minimum:
+    """For up to some hundreds of parameters. It stops when under `tolerance` is left to gain."""
+    point = start
+    smooth, gradient = objective.value_and_gradient(point)
+    for _ in range(100):
+        step = _newton_step(objective, hessian(point), gradient, point)
+        penalty = objective.l1 @ np.abs(point)
+        promised = gradient @ step + objective.l1 @ np.abs(point + step) - penalty
+        if -promised < tolerance:
+            return Minimum(point + step, converged=True)
+        for length in 0.5 ** np.arange(30):
+            trial = point + length * step
+            trial_smooth, trial_gradient = objective.value_and_gradient(trial)
+            gained = smooth + penalty - trial_smooth - objective.l1 @ np.abs(trial)
+            if gained >= -1e-4 * length * promised:
+                break
+        else:
+            return Minimum(point, converged=True)  # rounding hides what is left to gain
+        point, smooth, gradient = trial, trial_smooth, trial_gradient
+    return Minimum(point, converged=False)
+
+
+def quasi_newton(
+    objective: Objective, curvature: Floats, start: Floats, tolerance: float
+) -> Minimum:
+    """L-BFGS, for any number of parameters, each rescaled by its `curvature` to a similar size."""
+    scale, size = 1 / np.sqrt(curvature), len(start)
+    low = np.where(objective.signs > 0, 0, -np.inf)
+    high = np.where(objective.signs < 0, 0, np.inf)
+    scaled = start / scale
+    # An L1 penalty is smooth in a parameter's positive and negative parts.
+    if split := objective.l1.any():
+        scaled = np.concatenate([np.maximum(scaled, 0), np.maximum(-scaled, 0)])
+        low, high = np.zeros(2 * size), np.concatenate([high, -low])
+    l1 = np.tile(objective.l1 * scale, 2)
+
+    def unscale(scaled: Floats) -> Floats:
+        return scale * (scaled[:size] - scaled[size:] if split else scaled)
+
+    def evaluate(scaled: Floats) -> tuple[float, Floats]:
+        value, gradient = objective.value_and_gradient(unscale(scaled))
+        if not split:
+            return value, gradient * scale
+        return value + l1 @ scaled, np.concatenate([gradient * scale, -gradient * scale]) + l1
+
+    bounds = scipy.optimize.Bounds(low, high) if split or objective.signs.any() else None
+    relative = max(tolerance / (abs(evaluate(scaled)[0]) + 1) / 10, 1e-12)
+    result = scipy.optimize.minimize(
+        evaluate,
+        scaled,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": 1_000, "ftol": relative},
+    )
+    return Minimum(unscale(result.x), converged=result.status != 1)
+
+
+def _newton_step(objective: Objective, hessian: Floats, gradient: Floats, point: Floats) -> Floats:
+    # A hair more on the diagonal settles directions in which the loss is flat.
+    hessian[np.diag_indices_from(hessian)] *= 1 + 1e-10
+    hessian[np.diag_indices_from(hessian)] += 1e-12
+    step: Floats = np.linalg.solve(hessian, -gradient)
+    if not objective.l1.any() and ((point + step) * objective.signs >= 0).all():
+        return step
+    return _coordinate_descent(hessian, gradient.copy(), point, objective.l1, objective.signs)
+
+
+@kernel
+def _coordinate_descent(
+    hessian: Floats, slope: Floats, point: Floats, l1: Floats, signs: Floats
+) -> Floats:
+    """The step that minimises the quadratic model, with the penalty and the signs."""
+    moved = point.copy()
+    for _ in range(2_000):
+        largest = 0.0
+        for index in range(len(point)):
+            curvature = hessian[index, index]
+            free = moved[index] - slope[index] / curvature
+            best = np.sign(free) * max(abs(free) - l1[index] / curvature, 0.0)
+            change = (0.0 if best * signs[index] < 0 else best) - moved[index]
+            if change != 0:
+                moved[index] += change
+                for other in range(len(point)):
+                    slope[other] += change * hessian[index, other]
+                largest = max(largest, curvature * change * change)
+        if largest < 1e-12:
+            break
+    return moved - point

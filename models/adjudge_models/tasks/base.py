@@ -1,0 +1,90 @@
+"""What every task offers: a recipe that trains, and the judge that comes of it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.profile import Profile
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.table import Table
+from adjudge_models.evaluation.report import Evaluation
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import Spec
+
+Explain = Literal["adverse", "none", "all"]
+Answer = dict[str, Any]
+
+_LOWER_IS_BETTER = frozenset(
+    {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error"}
+)
+
+
+class Judge(ABC):
+    """A task's fitted state: typed rows in, answers out."""
+
+    @property
+    def also_reads(self) -> list[str]:
+        """Columns that are not scored, but that the policy tests."""
+        return []
+
+    @abstractmethod
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        """One new dict for each row."""
+
+    @abstractmethod
+    def evaluate(self, table: Table, sheet: Sheet, schema: Schema) -> Evaluation:
+        """`table` is `sheet` as read for scoring; the true answers are in `sheet`."""
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What training a recipe gives."""
+
+    schema: Schema
+    judge: Judge
+    report: dict[str, Any]
+
+
+class Recipe(Spec, ABC, frozen=True):
+    """How to train on a table. Each subclass narrows `task` to one literal."""
+
+    task: str
+    features: Annotated[list[str], Field(min_length=1)] | None = Field(
+        default=None,
+        description="By default, every column without a role but constants and identifiers.",
+    )
+    ignore: list[str] = Field(default=[], description="Columns to leave out.")
+    columns: dict[str, ColumnSettings] = Field(
+        default={}, description="Settings for single columns."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    require: dict[str, float] = Field(
+        default={}, description="Figures that the report must reach for the version to go live."
+    )
+
+    @abstractmethod
+    def check(self, profile: Profile) -> None:
+        """Raises what can be known wrong before training starts."""
+
+    @abstractmethod
+    def fit(self, sheet: Sheet, run: Run) -> Outcome: ...
+
+    def unmet(self, metrics: dict[str, float | None]) -> list[str]:
+        """A sentence for each required figure that `metrics` misses."""
+        misses = []
+        for name, bar in self.require.items():
+            value, is_loss = metrics.get(name), name in _LOWER_IS_BETTER
+            if value is None:
+                misses.append(f"{name} is required, but could not be measured.")
+            elif value > bar if is_loss else value < bar:
+                side = "over" if is_loss else "under"
+                misses.append(f"{name} is {value:.4g}, {side} the required {bar:g}.")
+        return misses

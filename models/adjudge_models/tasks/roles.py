@@ -1,0 +1,141 @@
+"""Which columns of a table a recipe scores, and which it leaves out and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.inference import Typed, read_column
+from adjudge_models.columns.profile import ColumnProfile, profile_column, reading_notices
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.tasks.base import Recipe
+
+_SCORED_ROLES = frozenset({"amount"})
+_NEVER_SCORED_ROLES = frozenset({"target", "censored"})
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A recipe's column names, as the table spells them."""
+
+    named: dict[str, str]
+    """The column of each role, such as `target` or `time`."""
+    audit: list[str]
+    scored: list[str]
+    left_out: dict[str, str]
+    settings: dict[str, ColumnSettings]
+
+
+def column_settings(recipe: Recipe, names: list[str]) -> dict[str, ColumnSettings]:
+    return {find_column(n, names, f"columns.{n}"): given for n, given in recipe.columns.items()}
+
+
+def assign_roles(
+    recipe: Recipe,
+    columns: list[ColumnProfile],
+    named: Mapping[str, str | None],
+    audit: list[str],
+) -> Roles:
+    """Works on profiles, so that a recipe is checked at once just as training will take it."""
+    by_name = {column.name: column for column in columns}
+    settings = column_settings(recipe, list(by_name))
+    roles = {role: find_column(name, by_name, role) for role, name in named.items() if name}
+    audit = [find_column(name, by_name, "audit") for name in audit]
+    ignored = {find_column(name, by_name, "ignore") for name in recipe.ignore}
+    listed = {find_column(name, by_name, "features") for name in recipe.features or ()}
+    _check_no_clash(roles, listed, ignored)
+    role_of = {name: role for role, name in roles.items()} | dict.fromkeys(audit, "audit")
+
+    def reason_to_leave(column: ColumnProfile) -> str | None:
+        role = role_of.get(column.name)
+        if column.name in listed or role in _SCORED_ROLES:
+            return "empty" if column.left_out == "empty" else None
+        if role or column.name in ignored:
+            return role or "ignored"
+        if listed:
+            return "not in features"
+        declared = settings.get(column.name, ColumnSettings()).type
+        return column.left_out or ("text" if (declared or column.type) == "text" else None)
+
+    left_out = {c.name: reason for c in columns if (reason := reason_to_leave(c))}
+    scored = [name for name in by_name if name not in left_out]
+    if not scored:
+        reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
+        raise InputError.at("features", f"No column is left to score ({reasons}).")
+    for name in [*scored, *(name for role, name in roles.items() if role != "group")]:
+        given = settings.get(name, ColumnSettings())
+        is_settled = given.format or given.type in ("label", "text") or given.special
+        if (why := by_name[name].ambiguity) and not is_settled and not _settles(given, why):
+            raise InputError.at(name, f"This column is ambiguous. {why}")
+    return Roles(roles, audit, scored, left_out, settings)
+
+
+def _settles(given: ColumnSettings, ambiguity: str) -> bool:
+    return given.type is not None and ".format" not in ambiguity
+
+
+def _check_no_clash(roles: dict[str, str], listed: set[str], ignored: set[str]) -> None:
+    for name in sorted(listed & ignored):
+        raise InputError.at("ignore", f"'{name}' is in features too; take it out of one.")
+    for role, name in roles.items():
+        if role in _SCORED_ROLES and name in ignored:
+            raise InputError.at("ignore", f"'{name}' is the {role}, which is always scored.")
+        if role in _NEVER_SCORED_ROLES:
+            if name in listed:
+                raise InputError.at("features", f"'{name}' is the {role}, so it cannot be scored.")
+            for other in (r for r, column in roles.items() if column == name and r != role):
+                raise InputError.at(other, f"'{name}' is the {role}, so it can have no other role.")
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """Every column of a sheet, read under a recipe's settings."""
+
+    sheet: Sheet
+    typed: dict[str, Typed]
+
+    @classmethod
+    def read(cls, sheet: Sheet, settings: dict[str, ColumnSettings]) -> "TrainingTable":
+        return cls(sheet, {n: read_column(n, c, settings.get(n)) for n, c in sheet.columns.items()})
+
+    @property
+    def profiles(self) -> list[ColumnProfile]:
+        return [profile_column(typed) for typed in self.typed.values()]
+
+    def schema(self, roles: Roles) -> Schema:
+        scored = [self.typed[name].column for name in roles.scored]
+        return Schema.of(scored, [self.typed[name].column for name in roles.left_out])
+
+    def table(self, names: list[str]) -> Table:
+        values = np.empty((self.sheet.rows, len(names)))
+        # Block by block, so that turning columns into rows stays within the cache.
+        for start in range(0, len(values), 2_048):
+            for position, name in enumerate(names):
+                values[start : start + 2_048, position] = self.typed[name].values[
+                    start : start + 2_048
+                ]
+        return Table([self.typed[name].column for name in names], values)
+
+    def notices(self, roles: Roles) -> list[Notice]:
+        found = [
+            warning
+            for name in dict.fromkeys([*roles.scored, *roles.named.values()])
+            for warning in reading_notices(self.typed[name], self.sheet.columns[name])
+        ]
+        return found + [
+            notice("column_left_out", f"{name} is not scored, being {_UNFIT[why]}.", name)
+            for name, why in roles.left_out.items()
+            if why in _UNFIT
+        ]
+
+
+_UNFIT = {
+    "empty": "empty",
+    "constant": "the same in every row",
+    "identifier": "an identifier; list it in features if it is a real predictor",
+    "text": "free text; list it in features to score it",
+}

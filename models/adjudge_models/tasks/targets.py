@@ -1,0 +1,97 @@
+"""The column to predict, read the same way for training and for evaluation."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.column import Column, LabelColumn
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.settings import Label
+from adjudge_models.columns.spelling import quoted, spell
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError
+from adjudge_models.plain import stored
+
+MOST_CLASSES = 1_000
+
+
+@stored("classes")
+class Classes:
+    column: LabelColumn
+    labels: list[str]
+    """The classes. Of two, the second is the event, or else the rarer."""
+    class_of_code: Ints
+    event: int | None
+
+    @classmethod
+    def of(
+        cls, column: LabelColumn, codes: Floats, event: Label | None, against_the_rest: bool
+    ) -> "Classes":
+        counts = np.bincount(codes.astype(np.int64), minlength=len(column.labels))
+        check_classes(column.name, dict(zip(column.labels, counts.tolist(), strict=True)), event)
+        code = None if event is None else int(column.parse(event))
+        if len(counts) > 2 and not against_the_rest:
+            return cls(column, column.labels, np.arange(len(counts)), code)
+        if (second := code) is None:
+            second = int(codes[0]) if counts[0] == counts[1] else int(counts.argmin())
+        name = column.labels[second]
+        other = column.labels[1 - second] if len(counts) == 2 else f"not {name}"
+        is_second = (np.arange(len(counts)) == second).astype(np.int64)
+        return cls(column, [other, name], is_second, None if event is None else 1)
+
+    @cached_property
+    def label_array(self) -> np.ndarray:
+        return np.array(self.labels, object)
+
+    def index(self, label: Label, setting: str) -> int:
+        """The class that a user means by `label`, which they gave for `setting`."""
+        if spell(label) in self.labels:
+            return self.labels.index(spell(label))
+        if not (code := self.column.parse(label)) >= 0:
+            known = ", ".join(map(quoted, self.labels[:20]))
+            raise InputError.at(
+                setting, f"{quoted(spell(label))} is not among the labels: {known}."
+            )
+        return int(self.class_of_code[int(code)])
+
+    def read(self, sheet: Sheet) -> tuple[Floats, list[str]]:
+        """Each row's class, NaN if it has none; and any labels that follow on from `labels`."""
+        table = read_column_of(sheet, self.column, "target")
+        codes = table.values[:, 0]
+        if table.unseen and (len(self.labels) == 2 or not (codes >= 0).any()):
+            self.index(table.unseen[0], self.column.name)
+        new = np.arange(len(table.unseen))[::-1] + len(self.labels)
+        classes = np.concatenate([self.class_of_code, [np.nan], new])
+        return classes[
+            np.nan_to_num(codes, nan=len(self.class_of_code)).astype(np.int64)
+        ], table.unseen
+
+
+def check_classes(name: str, counts: Mapping[str, int], event: Label | None) -> None:
+    if len(counts) < 2:
+        raise InputError.at(
+            "target", f"'{name}' needs two labels or more; it has {listing(counts)}."
+        )
+    if len(counts) > MOST_CLASSES:
+        message = f"'{name}' has over {MOST_CLASSES:,} labels. For a number, use task 'regression'."
+        raise InputError.at("target", message)
+    if event is not None and not LabelColumn(name, False, [], list(counts), True).parse(event) >= 0:
+        message = f"{quoted(spell(event))} is not a label of '{name}', which has {listing(counts)}."
+        raise InputError.at("event", message)
+
+
+def listing(counts: Mapping[str, int]) -> str:
+    commonest = sorted(counts.items(), key=lambda item: -item[1])[:20]
+    return ", ".join(f"{quoted(label)} ({rows} rows)" for label, rows in commonest) or "none"
+
+
+def read_column_of(sheet: Sheet, column: Column, role: str) -> Table:
+    """A column that is not scored, read as training read it."""
+    find_column(column.name, sheet.columns, role)
+    reading = Reader([], [replace(column, has_missing=True)], []).read_sheet(sheet)
+    reading.raise_faults()
+    return reading.table
