@@ -8,7 +8,7 @@ help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: kernels ## Serve three models trained on synthetic tables (PORT=8000)
-	$(BIN)/adjudge serve --demo --port $(PORT)
+	$(BIN)/adjudge serve --demo --data-dir adjudge-data --port $(PORT)
 
 test: .venv/dev.installed kernels ## Run every test that needs no outside data
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/integration
