@@ -9,11 +9,12 @@ import numpy as np
 from adjudge_models.columns.cells import Cells, Sheet
 from adjudge_models.fitting.auto import Auto
 from adjudge_models.learners import LEARNERS
-from adjudge_models.learners.base import Goal
+from adjudge_models.learners.base import Goal, Learner
 from adjudge_models.numerics.run import Run
 from adjudge_models.tasks import parse_recipe
 from adjudge_models.training import train
 
+_ALGORITHMS: dict[str, type[Auto | Learner]] = {"auto": Auto, **LEARNERS}
 _TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
     "two_classes": ("credit", "fraud", "diagnosis", "classification"),
     "many_classes": ("diagnosis", "classification"),
@@ -23,7 +24,7 @@ _TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
 
 def describe_algorithms() -> list[dict[str, Any]]:
     described = []
-    for name, spec in {"auto": Auto, **LEARNERS}.items():
+    for name, spec in _ALGORITHMS.items():
         able = spec.capabilities
         tasks = [
             task for goal, all_ in _TASKS_OF_GOAL.items() if goal in able.goals for task in all_
@@ -53,7 +54,7 @@ def compile_kernels() -> None:
         }
     )
     falling = {"number": {"monotone": "decreasing"}}
-    for name, spec in {"auto": Auto, **LEARNERS}.items():
+    for name, spec in _ALGORITHMS.items():
         recipe = {"task": "classification", "target": "answer", "event": True, "algorithm": name}
         columns = falling if spec.capabilities.monotone else {}
         train(sheet, parse_recipe(recipe | {"columns": columns}), Run(threads=1)).pipeline.warm_up()

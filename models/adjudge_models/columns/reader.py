@@ -97,13 +97,12 @@ class Reader:
         if not isinstance(record, Mapping):
             reading.faults[row].append(Fault(message="A record is an object of column: value."))
             return self._blank
-        if not record.keys() <= self._known:
-            record = self._respell(reading, row, record)
-        if record.keys() >= self._names:
-            return record
-        for name in sorted(self._required - record.keys()):
+        cells = record if record.keys() <= self._known else self._respell(reading, row, record)
+        if cells.keys() >= self._names:
+            return cells
+        for name in sorted(self._required - cells.keys()):
             reading.faults[row].append(Fault(field=name, message=_ABSENT))
-        return {**self._blank, **record}
+        return {**self._blank, **cells}
 
     def _respell(self, reading: Reading, row: int, record: Mapping[str, Any]) -> dict[str, Any]:
         respelled: dict[str, Any] = {}

@@ -78,7 +78,7 @@ def _fit(
         if shares is not None:  # under a softmax, what one class gains the others lose
             means = np.column_stack([(margins * shares).sum(axis=2).T, shares])
             matrix -= (means.T * weights) @ means
-        return matrix + prior
+        return np.asarray(matrix + prior)
 
     signs = np.concatenate([np.ones(models), np.zeros(outputs)])
     objective = Objective(value_and_gradient, np.zeros(len(start)), signs)

@@ -123,7 +123,7 @@ class Splitter:
             _, firsts, codes = np.unique(self.target, return_index=True, return_inverse=True)
             outcome = firsts[codes]
         shuffled = np.random.default_rng(self.seed).permutation(len(sizes))
-        strata = (np.bincount(units, outcome) / sizes)[shuffled]
+        strata: Array = (np.bincount(units, outcome) / sizes)[shuffled]
         if not self.classes:
             strata = np.searchsorted(np.quantile(strata, np.linspace(0.1, 0.9, 9)), strata)
         ranks = np.empty(len(sizes), np.int64)

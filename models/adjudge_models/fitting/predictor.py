@@ -1,6 +1,5 @@
 """Fitted models with their encoders and calibration: typed rows in, margins out."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,10 +52,6 @@ class Predictor:
             baselines = baselines + member.slope * baseline
             add_by_column(totals, parts, self.encoders[member.encoder].columns, member.slope)
         return baselines, totals
-
-    @cached_property
-    def used_columns(self) -> list[int]:
-        return np.unique(np.concatenate([e.columns.ravel() for e in self.encoders])).tolist()
 
     def summary(self) -> list[dict[str, Any]]:
         return [

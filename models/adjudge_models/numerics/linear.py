@@ -100,7 +100,7 @@ class _Problem:
         bends = self.loss.slopes(margins, examples.target, examples.classes)[1]
         squares = Design(design.dense**2, None if design.sparse is None else design.sparse.power(2))
         diagonal = _transposed(squares, bends * examples.weights[:, None]) + self.ridge
-        return diagonal.ravel() + 1e-9
+        return np.ravel(diagonal + 1e-9)
 
     def hessian(self, point: Floats) -> Floats:
         examples, (size, outputs) = self.examples, self.ridge.shape

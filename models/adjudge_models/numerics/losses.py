@@ -6,7 +6,8 @@ from adjudge_models.arrays import Floats, Ints
 
 
 def sigmoid(margins: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(margins, -700)))
+    shares: Floats = 1 / (1 + np.exp(-np.maximum(margins, -700)))
+    return shares
 
 
 def logit(probabilities: Floats | float) -> Floats:

@@ -70,7 +70,8 @@ def quasi_newton(
         value, gradient = objective.value_and_gradient(unscale(scaled))
         if not split:
             return value, gradient * scale
-        return value + l1 @ scaled, np.concatenate([gradient * scale, -gradient * scale]) + l1
+        both_parts = np.concatenate([gradient * scale, -gradient * scale])
+        return value + float(l1 @ scaled), both_parts + l1
 
     bounds = scipy.optimize.Bounds(low, high) if split or objective.signs.any() else None
     relative = max(tolerance / (abs(evaluate(scaled)[0]) + 1) / 10, 1e-12)
@@ -89,7 +90,7 @@ def _newton_step(objective: Objective, hessian: Floats, gradient: Floats, point:
     # A hair more on the diagonal settles directions in which the loss is flat.
     hessian[np.diag_indices_from(hessian)] *= 1 + 1e-10
     hessian[np.diag_indices_from(hessian)] += 1e-12
-    step: Floats = np.linalg.solve(hessian, -gradient)
+    step = np.asarray(np.linalg.solve(hessian, -gradient), np.float64)
     if not objective.l1.any() and ((point + step) * objective.signs >= 0).all():
         return step
     return _coordinate_descent(hessian, gradient.copy(), point, objective.l1, objective.signs)

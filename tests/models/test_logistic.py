@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.linear_model import LogisticRegression
+
+from adjudge_models.learners.logistic import Logistic
+from adjudge_models.numerics import losses
+from adjudge_models.numerics.design import Design, Examples, Feature
+from adjudge_models.numerics.run import Run
+
+
+def examples(classes, rows=600, width=6, sparse=False, monotone=0):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, width))
+    truth = rng.normal(size=(width, classes)) * (rng.random((width, 1)) < 0.6)
+    target = (x @ truth + rng.gumbel(size=(rows, classes))).argmax(axis=1).astype(float)
+    design = Design(x[:, :2].copy(), scipy.sparse.csr_array(x[:, 2:])) if sparse else Design(x)
+    features = [Feature(f"x{i}", monotone=monotone) for i in range(design.dense.shape[1])]
+    return x, Examples(design, features, target, rng.uniform(0.5, 1.5, rows), classes)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("l2", "l1"), [(2.0, 0.0), (0.0, 8.0)])
+def test_probabilities_match_scikit_learn(classes, sparse, l2, l1):
+    x, given = examples(classes, sparse=sparse)
+    model = Logistic(l2=l2, l1=l1).fit(given, Run())
+    oracle = LogisticRegression(
+        C=1 / (l1 + l2), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-9, max_iter=20_000
+    ).fit(x, given.target, sample_weight=given.weights)
+    ours = losses.probabilities(model.margins(given.design))
+    np.testing.assert_allclose(ours, oracle.predict_proba(x), atol=3e-3)
+
+
+def test_a_large_table_reaches_the_same_minimum_from_a_sampled_hessian():
+    x, given = examples(2, rows=60_000)
+    oracle = LogisticRegression(tol=1e-10).fit(x, given.target, sample_weight=given.weights)
+    weights = Logistic().fit(given, Run()).weights
+    np.testing.assert_allclose(weights[:-1, 0], oracle.coef_[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_weights_keep_a_declared_direction(direction):
+    weights = Logistic().fit(examples(2, monotone=direction)[1], Run()).weights[:-1] * direction
+    assert weights.min() == 0
+    assert weights.max() > 0.1
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_slopes_match_finite_differences(classes):
+    rng = np.random.default_rng(0)
+    margins = rng.normal(size=(20, 3 if classes == 3 else 1))
+    target = rng.integers(0, classes or 5, 20).astype(float)
+    nudge = np.zeros_like(margins)
+    nudge[:, 0] = 1e-4
+    down, here, up = (losses.row_losses(margins + k * nudge, target, classes) for k in (-1, 0, 1))
+    first, second = losses.slopes(margins, target, classes)
+    np.testing.assert_allclose(first[:, 0], (up - down) / 2e-4, atol=1e-7)
+    np.testing.assert_allclose(second[:, 0], (up - 2 * here + down) / 1e-8, atol=1e-5)
