@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 KEY = "a-key-for-this-benchmark-only"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
@@ -62,6 +63,7 @@ class Bench:
         sys.dont_write_bytecode = True
         sys.path.insert(0, str(options.peers))
         self.peers = importlib.import_module("measure")
+        self.loads = importlib.import_module("load")
 
     def train(self) -> None:
         command = [self.options.expert_python, "train_peers.py"]
@@ -77,9 +79,10 @@ class Bench:
     def measure(self, server: str) -> Iterator[tuple[str, dict[str, Any]]]:
         with self.adjudge(OURS[server]) if server in OURS else self.peer(server) as running:
             url, pid, first_answer = running
-            self.peers.load(url, self.body(server, 1), HEADERS, seconds=1)
+            self.loads.load(url, self.body(server, 1), HEADERS, seconds=1)
+            self.settle(pid)
             for name, (records, connections) in LOADS.items():
-                result = self.peers.load(
+                result = self.loads.load(
                     url,
                     self.body(server, records),
                     HEADERS,
@@ -89,7 +92,16 @@ class Bench:
                 )
                 if result["non_2xx"] or result["socket_errors"]:
                     raise SystemExit(f"{server} failed requests: {result}")
-                yield name, result | {"first_answer": first_answer}
+                worker = psutil.Process(pid).memory_info().rss / 2**20
+                yield name, result | {"first_answer": first_answer, "worker_mb": worker}
+
+    def settle(self, pid: int) -> None:
+        """Wait until the server and its children have finished starting."""
+        for _ in range(120):
+            before = self.loads.cpu_seconds(pid)
+            time.sleep(1)
+            if self.loads.cpu_seconds(pid) - before < 0.05:
+                return
 
     def body(self, server: str, records: int) -> Path:
         if server in OURS and records == 1:
@@ -139,8 +151,8 @@ def _status(client: httpx.Client, body: bytes) -> int | None:
 
 
 def report(results: dict[str, dict[str, list[dict[str, Any]]]]) -> None:
-    columns = {"rps": "req/s", "cpu_us": "CPU µs", "p99_ms": "p99 ms", "rss_mb": "MiB"}
-    columns["first_answer"] = "start s"
+    columns = {"rps": "req/s", "cpu_us": "CPU µs", "p99_ms": "p99 ms", "first_answer": "start s"}
+    columns |= {"worker_mb": "worker MiB", "rss_mb": "all MiB"}
     for name, servers in results.items():
         titles = [*columns.values(), *(f"x {peer}" for peer in PEERS)]
         print(f"\n{name:30}" + "".join(f"{title:>15}" for title in titles))

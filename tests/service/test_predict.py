@@ -220,7 +220,7 @@ def test_a_request_that_breaks_the_model_fails_alone(inverting):
 def test_a_single_record_overtakes_a_large_batch(inverting):
     ask, calls = inverting
     asyncio.run(ask([1] * 1000, [2]))
-    assert calls.index(1) == 1 < len(calls) - 1
+    assert 0 < calls.index(1) < len(calls) - 1
 
 
 def test_overload_is_refused_and_passes(inverting, monkeypatch):

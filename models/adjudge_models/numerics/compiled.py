@@ -1,8 +1,11 @@
 """The decorator for compiled loops."""
 
+import ctypes
 import hashlib
+import mmap
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+import psutil
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
@@ -33,6 +37,20 @@ def inlined(function: F) -> F:
 def reordering_kernel(function: F) -> F:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def release_compiler() -> None:
+    """Let go of LLVM's own code, some 60 MB that kernels have no use for once they are loaded.
+
+    Only pages that equal the library's file go, so a later compile just reads them in again.
+    """
+    if sys.platform == "linux":
+        for region in psutil.Process().memory_maps(grouped=False):
+            unchanged = "w" not in region.perms and not region.anonymous and not region.swap
+            if unchanged and "libllvmlite" in region.path:
+                start, end = (int(address, 16) for address in region.addr.split("-"))
+                span = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+                ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)
 
 
 class _MachineCodeCache(FunctionCache):  # type: ignore[misc]

@@ -64,14 +64,16 @@ class LogFile:
     def append(self, entries: Sequence[Entry]) -> int:
         """Put all the entries on disk, or none. Their ids run on from the one returned."""
         with self._exclusive():
-            if len(entries) <= _ROWS_A_STATEMENT:
-                last_id = self._insert(entries)
-            else:
-                with self._writer:
+            [(last_id,)] = self._writer.execute("SELECT coalesce(max(id), 0) FROM decisions")
+            first_id = max(last_id + 1, first_id_at(time.time()))
+            with self._writer:
+                if len(entries) > _ROWS_A_STATEMENT:
                     self._writer.execute("BEGIN IMMEDIATE")
-                    for start in range(0, len(entries), _ROWS_A_STATEMENT):
-                        last_id = self._insert(entries[start : start + _ROWS_A_STATEMENT], start)
-        return last_id - len(entries) + 1
+                for start in range(0, len(entries), _ROWS_A_STATEMENT):
+                    part = entries[start : start + _ROWS_A_STATEMENT]
+                    values = (first_id + start, *chain.from_iterable(part))
+                    self._writer.execute(_insert_statement(len(part)), values)
+        return first_id
 
     def read(self, decision_id: int) -> Entry | None:
         with (
@@ -90,11 +92,6 @@ class LogFile:
             self._writer.close()
         self._lock_file.close()
 
-    def _insert(self, entries: Sequence[Entry], already_inserted: int = 0) -> int:
-        least_id = 0 if already_inserted else first_id_at(time.time())
-        values = (least_id, *chain.from_iterable(entries))
-        return self._writer.execute(_insert_statement(len(entries)), values).lastrowid or 0
-
     def _migrate(self) -> None:
         (schema,) = self._writer.execute("PRAGMA user_version").fetchone()
         if schema > len(_MIGRATIONS):
@@ -106,7 +103,8 @@ class LogFile:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        # Before 3.51.3, SQLite can corrupt a file that two processes write and checkpoint at once.
+        # Writers take turns at numbering. SQLite's own lock would not cover its checkpoints, and
+        # before 3.51.3 one of those can corrupt a file that another process is writing.
         with _translated():
             fcntl.flock(self._lock_file, fcntl.LOCK_EX)
             try:
@@ -129,6 +127,5 @@ def _translated() -> Iterator[None]:
 def _insert_statement(rows: int) -> str:
     # One statement for many rows: `executemany` would trade the GIL with the event loop on each.
     # A NULL id is one more than the id before it.
-    first_id = "max(?, (SELECT coalesce(max(id), 0) + 1 FROM decisions))"
     rest = "?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT)"
-    return f"INSERT INTO decisions VALUES ({first_id}, {rest})" + f", (NULL, {rest})" * (rows - 1)
+    return f"INSERT INTO decisions VALUES (?, {rest})" + f", (NULL, {rest})" * (rows - 1)

@@ -12,6 +12,7 @@ from adjudge.storage.changes import RECHECK_SECONDS, Changes
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
 from adjudge_models import Pipeline
+from adjudge_models.numerics.compiled import release_compiler
 
 MOST_LOADED = 64
 _WATCH_SECONDS = 0.1
@@ -99,4 +100,5 @@ class LoadedVersions:
     def _read(self, model: str, number: int) -> Loaded:
         pipeline = self._registry.load(model, number)
         pipeline.warm_up()
+        release_compiler()
         return Loaded(model, number, pipeline)
