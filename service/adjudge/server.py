@@ -68,6 +68,7 @@ def _start_worker(settings: Settings) -> ASGIApp:
         threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     app = create_app(settings)
     gc.freeze()  # What exists by now lives for ever, and scanning it would pause requests.
+    gc.set_threshold(20_000)  # Most requests then end, and are freed, before any scan.
     return app
 
 

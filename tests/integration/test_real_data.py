@@ -48,7 +48,7 @@ def test_upload_train_predict_evaluate_retrain_promote_and_roll_back(data, serve
     first = server.train(name, dataset=server.upload(training), **recipe)
     assert first["promoted"]
     original = answers()
-    assert all(prediction["decision"] for prediction in original[1])
+    assert all(p.keys() & {"probability", "probabilities"} for p in original[1])
 
     report = ok(api.post(f"/models/{name}/evaluate", json={"dataset": server.upload(held_out)}))
     print(f"\n{name}: held out {report['metrics']}\n  reported {first['report']['metrics']}")

@@ -6,11 +6,11 @@ import psutil
 
 from tests.servers import CREDIT, KEY, as_csv, loans, ok, refused, until
 
-SLOW = {"name": "boosting", "trees": 5000, "learning_rate": 0.001, "early_stopping": False}
+SLOW = {"name": "boosting", "trees": 10_000, "learning_rate": 0.001, "early_stopping": False}
 
 
 def begin_slow_job(server, model):
-    recipe = CREDIT | {"dataset": server.upload(loans(20_000)), "algorithm": SLOW}
+    recipe = CREDIT | {"dataset": server.upload(loans(150_000)), "algorithm": SLOW}
     path = "/jobs/" + ok(server.api.post(f"/models/{model}/train", json=recipe), 202)["id"]
     until(lambda: ok(server.api.get(path))["progress"] > 0, 280)
     return path
@@ -19,6 +19,7 @@ def begin_slow_job(server, model):
 def await_attempt(server, path, number):
     def begun():
         job = ok(server.api.get(path))
+        assert not job["ended_at"]
         return (job["state"], job["attempts"]) == ("running", number)
 
     until(begun)
