@@ -1,5 +1,6 @@
 """The only wiring: settings in, an ASGI application out."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -11,22 +12,27 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from adjudge.api import datasets, health, jobs, keys, models, training
+from adjudge.api import datasets, decisions, health, jobs, keys, metrics, models, predict, training
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
 from adjudge.api.problems import problem
 from adjudge.errors import AdjudgeError
+from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
+from adjudge.storage.log import LogFile
 from adjudge.storage.spool import Spool
 from adjudge.stores.datasets import Datasets
+from adjudge.stores.decisions import Decisions
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
 from adjudge.stores.registry import Registry
 from adjudge.usecases.evaluation import Evaluation
+from adjudge.usecases.loaded import LoadedVersions
+from adjudge.usecases.scoring import Scoring
 from adjudge.usecases.training import KIND, Training
 from adjudge.usecases.uploads import Uploads
 from adjudge.worker.pool import Pool
@@ -39,14 +45,22 @@ def create_app(settings: Settings) -> ASGIApp:
     pool = Pool(settings)
     services = _create_services(settings, changes, pool)
     runner = Runner(services.jobs, pool, {KIND: services.training.perform})
+    versions = LoadedVersions(services.registry, changes)
+    scoring = Scoring(services.decisions, services.metrics, settings.max_records)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await versions.load_live()
+        chores = [asyncio.create_task(c) for c in (versions.watch(), services.metrics.share())]
         runner.start()
         try:
             yield
         finally:
+            for chore in chores:
+                chore.cancel()
             runner.stop()
+            if services.decisions:
+                services.decisions.close()
             services.database.close()
 
     api = FastAPIOffline(
@@ -59,14 +73,16 @@ def create_app(settings: Settings) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     api.state.services = services
-    for resource in (datasets, training, jobs, models, keys):
+    for resource in (datasets, training, jobs, predict, decisions, models, keys):
         api.include_router(resource.router, prefix=PREFIX)
     api.include_router(health.router)
+    api.include_router(metrics.router)
     expected = (AdjudgeError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, OSError, Exception):
         api.add_exception_handler(kind, _answer_problem)
     complete_openapi(api)
-    return Authentication(api, services.keys, changes)
+    served = predict.Predict(api, versions, scoring, services.metrics, settings.max_body_bytes)
+    return Authentication(served, services.keys, changes)
 
 
 def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Services:
@@ -77,6 +93,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     registry = Registry(database, blobs, changes)
     queue = Jobs(database, settings)
     uploads = Uploads(tables, blobs, pool)
+    log = settings.data_dir / "decisions.db"
     return Services(
         settings=settings,
         database=database,
@@ -88,6 +105,8 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         uploads=uploads,
         training=Training(tables, uploads, registry, queue, blobs, pool),
         evaluation=Evaluation(tables, registry, pool),
+        decisions=Decisions(LogFile(log)) if settings.decision_log else None,
+        metrics=Metrics(settings.folder("run", "metrics")),
     )
 
 

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.database import Database
 from adjudge.storage.spool import Spool
 from adjudge.stores.datasets import Datasets
+from adjudge.stores.decisions import Decisions
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Key, Keys
 from adjudge.stores.registry import Registry
@@ -33,6 +35,8 @@ class Services:
     uploads: Uploads
     training: Training
     evaluation: Evaluation
+    decisions: Decisions | None
+    metrics: Metrics
 
 
 # These are coroutines because FastAPI would send each plain function to a thread.
