@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from adjudge_models.arrays import Array, Flags, Floats
+from adjudge_models.numerics.losses import sigmoid
 
 Records = list[dict[str, Any]]
 
@@ -27,13 +28,13 @@ def credit_table(rows: int = 4000, seed: int = 0) -> Records:
     amount = np.clip(income * rng.lognormal(-1.6, 0.6, rows), 500, 60_000).round(-2)
     term = rng.choice([12, 24, 36, 60], rows, p=[0.15, 0.25, 0.4, 0.2])
     employed = np.minimum(rng.exponential(6, rows), age - 18).round(1)
-    utilisation = _logistic(0.9 * strain + rng.normal(-0.4, 0.9, rows)).round(2)
+    utilisation = sigmoid(0.9 * strain + rng.normal(-0.4, 0.9, rows)).round(2)
     late = rng.poisson(np.exp(0.7 * strain - 1.1))
     housing = rng.choice(["rent", "mortgage", "own"], rows, p=[0.42, 0.43, 0.15])
     purpose = rng.choice(
         ["car", "home", "debt", "education", "business"], rows, p=[0.27, 0.2, 0.35, 0.1, 0.08]
     )
-    defaulted = rng.random(rows) < _logistic(
+    defaulted = rng.random(rows) < sigmoid(
         -4.2
         + 2.6 * utilisation**2
         + 0.55 * np.minimum(late, 4)
@@ -108,10 +109,6 @@ def diagnosis_table(rows: int = 2000, seed: int = 0) -> Records:
         dripping=np.where(dripping, "yes", "no"),
         cause=cause,
     )
-
-
-def _logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
 
 
 def _blank(values: Floats, missing: Flags) -> Array:
