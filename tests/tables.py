@@ -15,7 +15,7 @@ APPROVED = DECLINED | {"in_arrears": "no", "income": 70000.0}
 
 
 def applicants(rows=1500, seed=0):
-    """`outcome` has two classes, `grade` three, and `rate` is a number. Only `age` is ever missing."""
+    """`outcome` has two classes, `grade` three, and `rate` is a number. Only `age` has gaps."""
     rng = np.random.default_rng(seed)
     income = rng.lognormal(10.7, 0.35, rows).round(2)
     age = rng.integers(20, 75, rows)
