@@ -1,0 +1,205 @@
+"""Gradient-boosted trees."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.learners.base import Capabilities, Learner, Model
+from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.run import Run
+from adjudge_models.numerics.trees.boosting import Fit, matrix_of
+from adjudge_models.numerics.trees.scoring import Scorer
+from adjudge_models.numerics.trees.trees import Trees, join
+from adjudge_models.numerics.trees.workspace import Rules
+from adjudge_models.plain import stored
+
+_LARGEST_LOGIT_STEP = 2.0  # A Newton step on a rare class can overshoot without limit.
+_FEWEST_ROWS_TO_HOLD_OUT = 50
+_MOST_ROWS_TO_REFIT = 100_000
+_TREES_WITHOUT_HOLD_OUT = 100
+_TREES_PER_CHECK = 10
+_ROW_TREES_PER_REPORT = 10_000_000
+
+
+@stored("boosted_trees")
+class BoostedTrees(Model):
+    baseline: Floats
+    levels: Ints
+    """For each feature, as in `Feature.levels`."""
+    trees: Trees
+
+    @staticmethod
+    def merge(models: Sequence["BoostedTrees"], weights: Sequence[float]) -> "BoostedTrees":
+        """One model whose margins are the weighted sum of those of models on the same features."""
+        levels = models[0].levels
+        if not all(np.array_equal(model.levels, levels) for model in models):
+            raise ValueError("Only models on the same features can be merged.")
+        baseline = np.asarray(weights, np.float64) @ np.array([m.baseline for m in models])
+        return BoostedTrees(baseline, levels, join([m.trees for m in models], weights))
+
+    def margins(self, design: Design) -> Floats:
+        return self._scorer(self._matrix(design))
+
+    def summary(self, features: list[str]) -> dict[str, Any]:
+        splits = np.bincount(self.trees.features, minlength=len(features))
+        return {
+            "trees": len(self.trees),
+            "leaves": len(self.trees.values),
+            "splits": {features[i]: int(splits[i]) for i in np.argsort(-splits) if splits[i]},
+        }
+
+    def _matrix(self, design: Design) -> Floats:
+        dense = matrix_of(design)
+        if dense.shape[1] != len(self.levels):
+            raise ValueError(f"Expected {len(self.levels)} features, got {dense.shape[1]}.")
+        return dense
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.trees, self.levels, self.baseline)
+
+
+class Booster(Fit):
+    """A fit in progress: `grow` it, watch `validation_margins`, and take a `model` at any time."""
+
+    def model(self, trees: int | None = None) -> BoostedTrees:
+        """The model of the first `trees` trees, or of all."""
+        return BoostedTrees(self.baseline, self.levels, self.trees(trees))
+
+
+class Boosting(Learner, frozen=True):
+    """Gradient-boosted trees: many small trees, each correcting those before it."""
+
+    capabilities: ClassVar[Capabilities] = Capabilities(
+        goals=frozenset({"two_classes", "many_classes", "regression"}),
+        encoding="native",
+        exact_contributions=False,
+        monotone=True,
+        data_needed="Hundreds of rows or more",
+        noise_tolerance="high",
+        scale="Millions of rows",
+        explanations="Exact Shapley contributions",
+    )
+
+    name: Literal["boosting"] = "boosting"
+    trees: int = Field(
+        default=1000, ge=1, le=20_000, description="How many trees; with early stopping, the most."
+    )
+    learning_rate: float = Field(
+        default=0.05, ge=1e-4, le=1, description="The share of each tree's correction that is kept."
+    )
+    early_stopping: bool = Field(
+        default=True, description="Choose the number of trees on rows held out from the fit."
+    )
+    shape: Literal["leafwise", "symmetric"] = Field(
+        default="leafwise",
+        description="`leafwise` splits the best leaf next; `symmetric` splits a whole level alike.",
+    )
+    leaves: int = Field(
+        default=31, ge=2, le=1024, description="The most leaves in a leaf-wise tree."
+    )
+    depth: int = Field(default=6, ge=1, le=8, description="The most levels in a symmetric tree.")
+    l2: float = Field(default=1.0, ge=0, le=1e6, description="Shrinks the values of small leaves.")
+    min_leaf_rows: int | None = Field(
+        default=None,
+        ge=1,
+        le=1_000_000,
+        description="About the fewest rows that may decide a leaf's value. By default 1 in a "
+        "symmetric tree, and otherwise 20, or fewer in a table of under 400 rows.",
+    )
+    row_share: float = Field(
+        default=1.0, ge=0.05, le=1, description="The share of rows drawn for each tree."
+    )
+    column_share: float = Field(
+        default=1.0, gt=0, le=1, description="The share of features drawn for each tree."
+    )
+    bins: int = Field(
+        default=255,
+        ge=3,
+        le=256,
+        description="The most bins for a number, one being for missing values.",
+    )
+    random_thresholds: bool = Field(
+        default=False,
+        description="Try one random threshold for each feature, for a smoother model.",
+    )
+    gain_noise: float = Field(
+        default=0.0,
+        ge=0,
+        le=10,
+        description="Raise each split's gain at random by up to this share.",
+    )
+
+    def start(self, examples: Examples, validation: Examples | None, run: Run) -> Booster:
+        """A fit with no trees yet. `trees` and `early_stopping` are left to the caller."""
+        symmetric = self.shape == "symmetric"
+        usual_leaf_rows = 1 if symmetric else min(20, max(1, len(examples) // 20))
+        rules = Rules(
+            symmetric=symmetric,
+            leaves=2**self.depth if symmetric else self.leaves,
+            learning_rate=float(self.learning_rate),
+            largest_step=_LARGEST_LOGIT_STEP if examples.classes else np.inf,
+            l2=float(self.l2),
+            min_leaf_rows=self.min_leaf_rows or usual_leaf_rows,
+            row_share=float(self.row_share),
+            random_thresholds=self.random_thresholds,
+            gain_noise=float(self.gain_noise),
+            seed=int(run.seed) % 2**32,
+        )
+        return Booster(examples, validation, rules, self.bins, self.column_share, run.threads)
+
+    def fit(self, examples: Examples, run: Run) -> BoostedTrees:
+        if not self.early_stopping:
+            return self._fit_trees(examples, self.trees, run)
+        if len(examples) < _FEWEST_ROWS_TO_HOLD_OUT:
+            return self._fit_trees(examples, min(self.trees, _TREES_WITHOUT_HOLD_OUT), run)
+        if len(examples) > _MOST_ROWS_TO_REFIT:
+            booster, best = self._stop_early(examples, 10, run)
+            run.progress(1.0)
+            return booster.model(best)
+        _, best = self._stop_early(examples, 5, run.part(0, 0.6))
+        # A quarter more rows bear a few more trees.
+        return self._fit_trees(examples, min(self.trees, round(best * 1.1)), run.part(0.6, 1))
+
+    def _fit_trees(self, examples: Examples, trees: int, run: Run) -> BoostedTrees:
+        booster = self.start(examples, None, run)
+        stride = max(1, _ROW_TREES_PER_REPORT // (len(examples) * examples.outputs))
+        while booster.tree_count < trees:
+            booster.grow(min(stride, trees - booster.tree_count))
+            run.progress(booster.tree_count / trees)
+        return booster.model()
+
+    def _stop_early(self, examples: Examples, one_in: int, run: Run) -> tuple[Booster, int]:
+        """Grow until the loss on held-out rows stops falling. Also returns the best count."""
+        shuffled = np.random.default_rng(run.seed % 2**32).permutation(len(examples))
+        # Every so-many-th row in the target's order, so that each class is held out in proportion.
+        ordered = shuffled[np.argsort(examples.target[shuffled], kind="stable")]
+        is_held = np.zeros(len(examples), np.bool_)
+        is_held[ordered[one_in // 2 :: one_in]] = True
+        held = examples.take(np.flatnonzero(is_held))
+        booster = self.start(examples.take(np.flatnonzero(~is_held)), held, run)
+        patience = max(2.5 / self.learning_rate, 2 * _TREES_PER_CHECK)
+        best, lowest = 0, np.inf
+        while booster.tree_count < min(self.trees, best + patience):
+            booster.grow(min(_TREES_PER_CHECK, self.trees - booster.tree_count))
+            loss = _loss(booster.validation_margins, held)
+            if loss < lowest or not best:
+                best, lowest = booster.tree_count, loss
+            run.progress(booster.tree_count / self.trees)
+        return booster, best
+
+
+def _loss(margins: Floats, examples: Examples) -> float:
+    target = examples.target
+    if examples.classes == 0:
+        losses = ((margins[:, 0] - target) / (np.abs(target).max() or 1.0)) ** 2
+    elif examples.outputs == 1:
+        losses = np.logaddexp(0, margins[:, 0] * (1 - 2 * target))
+    else:
+        own = margins[np.arange(len(target)), target.astype(np.int64)]
+        losses = np.logaddexp.reduce(margins, axis=1) - own
+    return float((losses * examples.weights).sum())

@@ -1,0 +1,145 @@
+"""A boosting fit that can be paused, looked at and continued."""
+
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.numerics.design import Design, Examples, Feature
+from adjudge_models.numerics.trees.binning import bin_rows, find_edges
+from adjudge_models.numerics.trees.crew import form_crew
+from adjudge_models.numerics.trees.gradients import BLOCK, Objective
+from adjudge_models.numerics.trees.growing import grow_trees
+from adjudge_models.numerics.trees.histograms import new_layout
+from adjudge_models.numerics.trees.trees import Trees
+from adjudge_models.numerics.trees.workspace import (
+    CUT,
+    FEATURE,
+    FIRST,
+    MIDDLE,
+    Grown,
+    Rules,
+    new_workspace,
+    room_for_trees,
+)
+
+_ROWS_PER_THREAD = 20_000
+_MOST_THREADS = 8  # Each reads every other's histograms, so more would gain nothing.
+
+
+def matrix_of(design: Design) -> Floats:
+    """All the features, as the one kind of array that the kernels are compiled for."""
+    dense = design.dense
+    if design.sparse is not None:
+        dense = np.hstack([dense, design.sparse.toarray()])
+    if dense.flags.carray and dense.dtype == np.float64:
+        return dense
+    return np.array(dense, np.float64, order="C")
+
+
+class Fit:
+    def __init__(
+        self,
+        examples: Examples,
+        validation: Examples | None,
+        rules: Rules,
+        bins: int,
+        column_share: float,
+        threads: int,
+    ) -> None:
+        parts = [matrix_of(part.design) for part in (examples, validation) if part is not None]
+        features = examples.features + [Feature("")] * (parts[0].shape[1] - len(examples.features))
+        rows, all_rows, outputs = len(examples), sum(map(len, parts)), examples.outputs
+        threads = max(1, min(threads, rows // _ROWS_PER_THREAD, _MOST_THREADS))
+        self.levels = np.array([feature.levels for feature in features], np.int64)
+        self.baseline, self._scale, target = _starting_point(examples)
+        self.tree_count = 0
+        self._rules, self._rows = rules, rows
+        self._edges = find_edges(parts[0], features, bins, rules.seed)
+        self._table = bin_rows(parts, features, self._edges, threads)
+        self._grown = [room_for_trees(rules, outputs, 0)]
+        self._origin = self.baseline * (examples.classes == 0)
+        self._objective = Objective(
+            classes=int(examples.classes),
+            target=target.astype(np.float32),
+            weights=examples.weights.astype(np.float32),
+            margins=np.repeat((self.baseline - self._origin)[:, None], all_rows, axis=1),
+            slopes=np.empty((2, outputs, rows), np.float32),
+            packed=np.empty((outputs, rows), np.int64),
+        )
+        drawn = int(np.ceil(column_share * len(self._table.useful)))
+        layouts = [new_layout(self._table, drawn) for _ in range(threads)]
+        crew = form_crew(threads, max(outputs * len(layouts[0].directions), rules.leaves))
+        training = [rows * i // threads // BLOCK * BLOCK for i in range(threads)] + [rows]
+        held_out = [rows + (all_rows - rows) * i // threads for i in range(threads + 1)]
+        self._members = [
+            ((a, b, c, d), layout, new_workspace(rules, layout, outputs, b - a + d - c), member)
+            for (a, b), (c, d), layout, member in zip(
+                pairwise(training), pairwise(held_out), layouts, crew, strict=True
+            )
+        ]
+
+    def grow(self, count: int) -> None:
+        """Add trees, without holding the GIL."""
+        shared = self._table, self._objective, self._rules
+        rooms = [room_for_trees(self._rules, len(self.baseline), count) for _ in self._members]
+
+        def work(index: int) -> None:
+            grow_trees(*shared, *self._members[index], self.tree_count, rooms[index])
+
+        with ThreadPoolExecutor(len(rooms)) as pool:
+            list((pool.map if len(rooms) > 1 else map)(work, range(len(rooms))))
+        self._grown.append(rooms[0])
+        self.tree_count += count
+
+    @property
+    def validation_margins(self) -> Floats:
+        """Rows by outputs, from all the trees so far."""
+        margins = self._objective.margins[:, self._rows :].T
+        return np.ascontiguousarray(margins * self._scale + self._origin)
+
+    def trees(self, count: int | None = None) -> Trees:
+        """The first `count` trees, or all."""
+        grown = Grown(*(np.concatenate(parts)[:count] for parts in zip(*self._grown, strict=True)))
+        counts, symmetric = grown.split_counts, self._rules.symmetric
+        tree, split = np.nonzero(np.arange(grown.splits.shape[1]) < counts[:, None])
+        # Splits that share a first leaf were made from the top down, and the sort is stable.
+        split = split[
+            np.argsort(tree * self._rules.leaves + grown.splits[tree, split, FIRST], kind="stable")
+        ]
+        splits, sets = grown.splits[tree, split], grown.sets[tree, split]
+        is_category = self.levels[splits[:, FEATURE]] > 0
+        # Numbers share two sets, since they only say where a missing value goes.
+        number_sets = np.zeros((2, sets.shape[1]), np.uint8)
+        number_sets[1, 0] = 1
+        set_numbers = np.where(is_category, np.cumsum(is_category) + 1, sets[:, 0])
+        leaves = np.arange(self._rules.leaves) < (1 << counts if symmetric else counts + 1)[:, None]
+        return Trees(
+            symmetric=np.full(len(counts), symmetric),
+            split_counts=counts.astype(np.int16),
+            features=splits[:, FEATURE].copy(),
+            thresholds=np.where(
+                is_category, np.inf, self._edges[splits[:, FEATURE], splits[:, CUT]]
+            ),
+            left_leaves=(splits[:, MIDDLE] - splits[:, FIRST]).astype(np.int16),
+            set_numbers=set_numbers.astype(np.int32),
+            sets=np.concatenate([number_sets, sets[is_category]]),
+            values=grown.values[leaves] * self._scale,
+            covers=grown.covers[leaves],
+        )
+
+
+def _starting_point(examples: Examples) -> tuple[Floats, float, Floats]:
+    """The margins before any tree, the unit that trees are grown in, and the target in it."""
+    target, weights = examples.target, examples.weights
+    if examples.classes:
+        # A class without rows starts rare, and not impossible.
+        counts = np.bincount(target.astype(np.int64), weights, max(examples.classes, 2))
+        logits = np.log(np.where(counts > 0, counts, 0.1) / counts.sum())
+        return logits if examples.classes > 2 else logits[1:] - logits[0], 1.0, target
+    size = float(np.abs(target).max()) or 1.0
+    mean = np.average(target / size, weights=weights)
+    centred = target / size - mean
+    spread = float(np.sqrt(np.average(centred**2, weights=weights))) or 1.0
+    return np.array([mean * size]), spread * size, centred / spread

@@ -1,0 +1,60 @@
+"""The best subset of a category's levels is a prefix, once they are ordered by gradient ratio."""
+
+import numpy as np
+
+from adjudge_models.numerics.intrinsics import Pointer, at, float_bits, routine
+from adjudge_models.numerics.trees.gradients import gradient_of, hessian_of
+
+
+@routine
+def order_levels(
+    sums: Pointer,
+    width: int,
+    totals: Pointer,
+    outputs: int,
+    stride: int,
+    smoothing: float,
+    keys: Pointer,
+    order: Pointer,
+) -> None:
+    """Smoothing draws rare levels to the middle, where no split can single them out."""
+    output = _most_varied(sums, width, totals, outputs, stride, smoothing) if outputs > 1 else 0
+    sums = at(sums, output * stride)
+    mean = gradient_of(totals[output]) / max(hessian_of(totals[output]), np.float32(1))
+    for level in range(width):
+        hessian = hessian_of(sums[level])
+        ratio = (gradient_of(sums[level]) - mean * hessian) / (hessian + np.float32(smoothing))
+        # Bits that sort as the floats do, with the level at the end to break ties.
+        bits = float_bits(ratio)
+        keys[level] = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) & ~0xFF) | level
+    # Counting the smaller keys vectorises, and at this size beats a sort.
+    for level in range(width):
+        rank = np.int32(0)
+        for other in range(width):
+            rank = np.int32(rank + (keys[other] < keys[level]))
+        order[rank] = level
+
+
+@routine
+def _most_varied(
+    sums: Pointer, width: int, totals: Pointer, outputs: int, stride: int, smoothing: float
+) -> int:
+    best, most = 0, 0.0
+    for output in range(outputs):
+        mean = gradient_of(totals[output]) / max(hessian_of(totals[output]), np.float32(1))
+        variation = 0.0
+        for cell in range(output * stride, output * stride + width):
+            hessian = hessian_of(sums[cell])
+            excess = gradient_of(sums[cell]) - mean * hessian
+            variation += excess * excess / (hessian + smoothing)
+        if variation > most:
+            best, most = output, variation
+    return best
+
+
+@routine
+def accumulate_levels(sums: Pointer, width: int, order: Pointer) -> None:
+    running = 0
+    for rank in range(width):
+        running += sums[np.int64(order[rank])]
+        sums[width + rank] = running

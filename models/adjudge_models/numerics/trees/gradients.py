@@ -1,0 +1,126 @@
+"""Each row's gradient and hessian, rounded and packed into one integer.
+
+The gradient is the high half and the hessian the low half, so one addition sums both, and a sum
+is the same in any order.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.numerics.intrinsics import Pointer, at, bits_float, routine
+from adjudge_models.numerics.trees.crew import Crew, add_across
+
+BLOCK = 512
+"""Rows are summed in blocks that never straddle two threads."""
+_FIXED_POINT = 2.0**24
+_RANGE = 2.0**30
+f32 = np.float32
+
+
+class Objective(NamedTuple):
+    classes: int
+    target: Array
+    weights: Array
+    margins: Floats
+    """Outputs by rows, held-out rows included."""
+    slopes: Array
+    """Scratch: gradients and hessians, by outputs, by rows."""
+    packed: Ints
+
+
+class Units(NamedTuple):
+    """What a gradient of 1 and a hessian of 1 are, once packed."""
+
+    gradient: float
+    hessian: float
+
+
+@routine
+def gradient_of(packed: int) -> Any:
+    return f32(np.int32(packed >> 32))
+
+
+@routine
+def hessian_of(packed: int) -> Any:
+    return f32(np.int32(packed))
+
+
+@routine
+def pack_gradients(objective: Objective, start: int, stop: int, crew: Crew, sums: Pointer) -> Units:
+    """Fill `packed` for these rows, at the finest scale at which no sum can overflow."""
+    outputs, rows = objective.packed.shape
+    sums[0] = sums[1] = 0
+    for first in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - first)
+        _differentiate(objective, first, count)
+        for part in range(2 * outputs):
+            size = _total_size(at(objective.slopes, part * rows + first), count)
+            sums[part // outputs] += size
+    add_across(crew, sums, 2)
+    units = Units(_RANGE * _FIXED_POINT / max(sums[0], 1), _RANGE * _FIXED_POINT / max(sums[1], 1))
+    for output in range(outputs):
+        gradients = at(objective.slopes, output * rows + start)
+        hessians = at(gradients, outputs * rows)
+        packed = at(objective.packed, output * rows + start)
+        for i in range(stop - start):
+            gradient = np.int32(np.rint(gradients[i] * f32(units.gradient)))
+            # At least 1, so that a bin is empty exactly when its sum is 0.
+            hessian = np.int32(max(hessians[i] * f32(units.hessian) + f32(0.5), f32(1)))
+            packed[i] = (np.int64(gradient) << 32) + hessian
+    return units
+
+
+@routine
+def _total_size(values: Pointer, count: int) -> int:
+    total = 0
+    for i in range(count):
+        total += int(abs(values[i]) * f32(_FIXED_POINT))
+    return total + count
+
+
+@routine
+def _differentiate(objective: Objective, first: int, count: int) -> None:
+    outputs, rows = objective.packed.shape
+    target, weights = at(objective.target, first), at(objective.weights, first)
+    margins = at(objective.margins, first)
+    gradients, hessians = at(objective.slopes, first), at(objective.slopes, outputs * rows + first)
+    if objective.classes == 0:
+        for i in range(count):
+            gradients[i] = (margins[i] - target[i]) * weights[i]
+            hessians[i] = weights[i]
+    elif outputs == 1:
+        for i in range(count):
+            chance = f32(1) / (f32(1) + _exp(f32(-margins[i])))
+            gradients[i] = (chance - target[i]) * weights[i]
+            hessians[i] = chance * (f32(1) - chance) * weights[i]
+    else:
+        # The first output's hessians hold the softmax's divisor until last.
+        for i in range(count):
+            hessians[i] = 0
+        for output in range(outputs):
+            logits, powers = (
+                at(margins, output * objective.margins.shape[1]),
+                at(gradients, output * rows),
+            )
+            for i in range(count):
+                powers[i] = _exp(f32(logits[i]))
+                hessians[i] += powers[i]
+        for output in range(outputs - 1, -1, -1):
+            slopes, curves = at(gradients, output * rows), at(hessians, output * rows)
+            for i in range(count):
+                chance = slopes[i] / hessians[i]
+                slopes[i] = (chance - f32(target[i] == f32(output))) * weights[i]
+                curves[i] = chance * (f32(1) - chance) * weights[i]
+
+
+@routine
+def _exp(x: Any) -> Any:
+    """Good to five digits. Unlike the library's, it vectorises."""
+    x = min(max(x, f32(-60)), f32(60))
+    twos = np.rint(x * f32(1.442695041))
+    r = x - twos * f32(0.693147181)
+    tail = f32(1 / 6) + r * (f32(1 / 24) + r * f32(1 / 120))
+    series = f32(1) + r * (f32(1) + r * (f32(0.5) + r * tail))
+    return series * bits_float(np.int32((np.int32(twos) + 127) << 23))

@@ -1,0 +1,212 @@
+"""The boosting loop: many trees in one compiled call.
+
+A leaf-wise tree splits its one best leaf at each step, and a symmetric tree all its leaves alike.
+Either way a left child keeps its parent's number, and the right children take the next free ones.
+"""
+
+import numpy as np
+
+from adjudge_models.arrays import Array
+from adjudge_models.numerics.compiled import inlined, kernel
+from adjudge_models.numerics.intrinsics import at, routine
+from adjudge_models.numerics.trees.binning import Binned
+from adjudge_models.numerics.trees.chance import draw
+from adjudge_models.numerics.trees.crew import Crew, add_across
+from adjudge_models.numerics.trees.gradients import Objective, pack_gradients
+from adjudge_models.numerics.trees.histograms import Layout, cell_count, draw_features
+from adjudge_models.numerics.trees.nodes import (
+    Round,
+    arrange_category,
+    build_histogram,
+    choose_split,
+    divide_rows,
+    mark_sides,
+    share_histogram,
+    value_children,
+)
+from adjudge_models.numerics.trees.partition import sample_rows
+from adjudge_models.numerics.trees.values import make_monotone, newton_step
+from adjudge_models.numerics.trees.workspace import (
+    CEILING,
+    CUT,
+    FEATURE,
+    FIRST,
+    FLOOR,
+    MIDDLE,
+    VALUE,
+    Grown,
+    Rules,
+    Workspace,
+)
+
+Shard = tuple[int, int, int, int]
+"""One thread's range of training rows, then of held-out rows."""
+
+_CATEGORY_SMOOTHING = 10.0
+_EMPTY_COVER = 2.0**-10  # Contributions divide by covers.
+
+
+@kernel
+def grow_trees(
+    table: Binned,
+    objective: Objective,
+    rules: Rules,
+    shard: Shard,
+    layout: Layout,
+    work: Workspace,
+    crew: Crew,
+    first_tree: int,
+    grown: Grown,
+) -> None:
+    for tree in range(len(grown.split_counts)):
+        seed = draw(rules.seed, first_tree + tree)
+        units = pack_gradients(objective, shard[0], shard[1], crew, at(work.message, 0))
+        this = Round(
+            seed,
+            min(max(rules.l2 * units.hessian, 1.0), 1e15),
+            _CATEGORY_SMOOTHING * units.hessian,
+            rules.learning_rate * units.hessian / units.gradient,
+        )
+        draw_features(table, layout, draw(seed, -1))
+        _plant(objective, rules, shard, work, crew, this)
+        leaves = _branch(table, objective.packed, rules, layout, work, crew, this, grown, tree)
+        _harvest(objective, work, leaves, grown, tree)
+
+
+@routine
+def _plant(
+    objective: Objective, rules: Rules, shard: Shard, work: Workspace, crew: Crew, this: Round
+) -> None:
+    """Make the root. Rows that are not sampled follow the same splits, to get their margins."""
+    start, stop, held_start, held_stop = shard
+    rows, spare, root = at(work.rows, 0), at(work.rows, work.rows.shape[1]), work.leaves[0]
+    sampled = sample_rows(start, stop, rules.row_share, draw(this.seed, -2), rows, spare)
+    for i in range(held_stop - held_start):
+        rows[stop - start + i] = held_start + i
+    root.start = root.home = root.position = 0
+    root.stop = root.rest_start = work.message[0] = sampled
+    root.rest_stop = stop - start + held_stop - held_start
+    add_across(crew, at(work.message, 0), 1)
+    root.rows = work.message[0]
+    outputs, limit = len(objective.packed), rules.largest_step
+    for output in range(outputs):
+        total = 0
+        for i in range(sampled):
+            total += objective.packed[output, rows[i]]
+        work.totals[0, output] = total
+    add_across(crew, at(work.totals, 0), outputs)
+    for output in range(outputs):
+        step = newton_step(work.totals[0, output], this.l2, this.step_size, -limit, limit)
+        work.values[0, output, VALUE] = step
+        work.values[0, output, FLOOR], work.values[0, output, CEILING] = -limit, limit
+
+
+@inlined
+def _branch(
+    table: Binned,
+    packed: Array,
+    rules: Rules,
+    layout: Layout,
+    work: Workspace,
+    crew: Crew,
+    this: Round,
+    grown: Grown,
+    tree: int,
+) -> int:
+    """Split until the tree is full or nothing gains. Returns the number of leaves."""
+    leaves, symmetric = work.leaves, rules.symmetric
+    root, count = np.int64(0), np.int64(1)  # Typed, or each callee would compile twice.
+    rising = falling = 0
+    build_histogram(table, layout, work, crew, packed, root)
+    choose_split(table, layout, work, rules, this, root, count, draw(this.seed, root))
+    while True:
+        first = root if symmetric else _most_promising(leaves, count)
+        stop = count if symmetric else first + 1
+        if not leaves[first].gain > 0:
+            break
+        cell, place = leaves[first].cell, root
+        while layout.starts[place + 1] <= cell:
+            place += 1
+        feature = layout.features[place]
+        if table.is_category[feature] and not symmetric:
+            arrange_category(layout, work, this, first, place, not symmetric)
+        cut = mark_sides(table, layout, work, first, stop, place)
+        divide_rows(table, work, crew, feature, first, stop, count)
+        _record(table, work, grown, tree, feature, cut, first, count, symmetric)
+        direction = table.monotone[feature]
+        if symmetric:
+            rising, falling = rising | count * (direction > 0), falling | count * (direction < 0)
+            direction = 0
+        is_full = count + stop - first >= rules.leaves
+        least_rows = rules.min_leaf_rows if symmetric else 1
+        for left in range(first, stop):
+            right = count + left - first
+            value_children(work, this, cell_count(layout), cell, left, right, least_rows, direction)
+            if not is_full:
+                share_histogram(table, layout, work, crew, packed, left, right)
+        count += stop - first
+        if is_full:
+            break
+        seed = draw(this.seed, count)
+        choose_split(table, layout, work, rules, this, first, count if symmetric else stop, seed)
+        if not symmetric:
+            choose_split(table, layout, work, rules, this, count - 1, count, seed + 1)
+    if rising | falling:
+        make_monotone(work.values, leaves, count, rising, falling)
+    return count
+
+
+@routine
+def _most_promising(leaves: Array, count: int) -> int:
+    best = 0
+    for leaf in range(count):
+        if leaves[leaf].gain > leaves[best].gain:
+            best = leaf
+    return best
+
+
+@routine
+def _record(
+    table: Binned,
+    work: Workspace,
+    grown: Grown,
+    tree: int,
+    feature: int,
+    cut: int,
+    parent: int,
+    count: int,
+    symmetric: bool,
+) -> None:
+    """Note the split, and renumber the leaves from left to right."""
+    split, splits, leaves = grown.split_counts[tree], grown.splits, work.leaves
+    grown.split_counts[tree] += 1
+    splits[tree, split, FEATURE], splits[tree, split, CUT] = feature, cut
+    for level in range(table.widths[feature] if table.is_category[feature] else 1):
+        grown.sets[tree, split, level >> 3] |= work.sides[level] << (level & 7)
+    if symmetric:
+        for leaf in range(count):
+            leaves[leaf].position *= 2
+            leaves[count + leaf].position = leaves[leaf].position + 1
+        return
+    position = leaves[parent].position
+    for leaf in range(count):
+        leaves[leaf].position += leaves[leaf].position > position
+    for earlier in range(split):
+        splits[tree, earlier, FIRST] += splits[tree, earlier, FIRST] > position
+        splits[tree, earlier, MIDDLE] += splits[tree, earlier, MIDDLE] > position
+    splits[tree, split, FIRST] = position
+    splits[tree, split, MIDDLE] = leaves[count].position = position + 1
+
+
+@routine
+def _harvest(objective: Objective, work: Workspace, count: int, grown: Grown, tree: int) -> None:
+    """Keep the leaves' values, and add them to their rows' margins."""
+    rows = at(work.rows, 0)
+    for index in range(count):
+        leaf = work.leaves[index]
+        grown.covers[tree, leaf.position] = max(leaf.rows, _EMPTY_COVER)
+        for output in range(len(objective.margins)):
+            value = grown.values[tree, leaf.position, output] = work.values[index, output, VALUE]
+            for start, stop in ((leaf.start, leaf.stop), (leaf.rest_start, leaf.rest_stop)):
+                for i in range(start, stop):
+                    objective.margins[output, rows[i]] += value

@@ -1,0 +1,110 @@
+"""Histograms in which every cell is a candidate split: the packed sum of the rows it sends left.
+
+A number has one cell for each bin, summed up to that bin, so that missing values go left. If it
+has missing values, a second run of cells sends them right. A category has one run of plain
+sums, and a second that is summed in the order of its levels' gradients.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Ints
+from adjudge_models.numerics.intrinsics import Pointer, at, prefetch, routine
+from adjudge_models.numerics.trees.binning import MAX_BINS, Binned
+from adjudge_models.numerics.trees.chance import draw_below
+
+_PADDING = 64
+_AHEAD = 16
+
+
+class Layout(NamedTuple):
+    """Where the features drawn for one tree lie in a histogram."""
+
+    features: Ints
+    starts: Ints
+    """Each one's first cell, and then the end of the last."""
+    directions: Array
+    """For each cell, the monotone direction, or NaN if it is no candidate."""
+    orders: Array
+    """For each category, its bins in the order of its second run."""
+
+
+def new_layout(table: Binned, drawn: int) -> Layout:
+    cells = 2 * int(np.sort(table.widths[table.useful])[::-1][:drawn].sum()) + _PADDING
+    return Layout(
+        features=np.empty(drawn, np.int64),
+        starts=np.zeros(drawn + 1, np.int64),
+        directions=np.empty(cells, np.float32),
+        orders=np.empty((drawn, MAX_BINS), np.uint8),
+    )
+
+
+@routine
+def cell_count(layout: Layout) -> int:
+    """Rounded up, so that vector loops have no remainder."""
+    return (layout.starts[-1] // _PADDING + 1) * _PADDING  # type: ignore[no-any-return]
+
+
+@routine
+def draw_features(table: Binned, layout: Layout, seed: int) -> None:
+    place = 0
+    for index, feature in enumerate(table.useful):
+        if draw_below(seed, index, len(table.useful) - index) >= len(layout.features) - place:
+            continue
+        width, is_category = table.widths[feature], table.is_category[feature]
+        cells = 2 * width if is_category or table.has_missing[feature] else width
+        directions = at(layout.directions, layout.starts[place])
+        for cell in range(cells):
+            directions[cell] = np.nan if is_category and cell < width else table.monotone[feature]
+        layout.features[place] = feature
+        layout.starts[place + 1] = layout.starts[place] + cells
+        place += 1
+    for cell in range(layout.starts[-1], cell_count(layout)):
+        layout.directions[cell] = np.nan
+
+
+@routine
+def count_rows(
+    bins: Array, layout: Layout, packed: Pointer, rows: Pointer, count: int, histogram: Pointer
+) -> None:
+    """Sum the rows bin by bin. Their list must have `_AHEAD` readable places past its end."""
+    width, features, starts = bins.shape[1], at(layout.features, 0), at(layout.starts, 0)
+    for cell in range(cell_count(layout)):
+        histogram[cell] = 0
+    # Four rows at a time share the loads of each feature's place.
+    for i in range(0, count - 3, 4):
+        for coming in range(i + _AHEAD, i + _AHEAD + 4):
+            prefetch(at(bins, rows[coming] * width))
+            prefetch(at(bins, rows[coming] * width + width - 1))
+            prefetch(at(packed, rows[coming]))
+        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        bins_a, bins_b = at(bins, a * width), at(bins, b * width)
+        bins_c, bins_d = at(bins, c * width), at(bins, d * width)
+        sum_a, sum_b, sum_c, sum_d = packed[a], packed[b], packed[c], packed[d]
+        for place in range(len(layout.features)):
+            feature, cells = features[place], at(histogram, starts[place])
+            cells[np.int64(bins_a[feature])] += sum_a
+            cells[np.int64(bins_b[feature])] += sum_b
+            cells[np.int64(bins_c[feature])] += sum_c
+            cells[np.int64(bins_d[feature])] += sum_d
+    for i in range(count - count % 4, count):
+        bins_a, sum_a = at(bins, rows[i] * width), packed[rows[i]]
+        for place in range(len(layout.features)):
+            histogram[starts[place] + bins_a[features[place]]] += sum_a
+
+
+@routine
+def accumulate(table: Binned, layout: Layout, histogram: Pointer) -> None:
+    """Turn the numbers' plain sums into candidates."""
+    for place, feature in enumerate(layout.features):
+        if table.is_category[feature]:
+            continue
+        cells, width = at(histogram, layout.starts[place]), table.widths[feature]
+        running, missing = 0, cells[0]
+        for cell in range(width):
+            running += cells[cell]
+            cells[cell] = running
+        if table.has_missing[feature]:
+            for cell in range(width):
+                cells[width + cell] = cells[cell] - missing

@@ -1,0 +1,198 @@
+"""The steps that both shapes of tree take at a node."""
+
+from typing import NamedTuple
+
+from adjudge_models.arrays import Ints
+from adjudge_models.numerics.intrinsics import Pointer, at, routine
+from adjudge_models.numerics.trees.binning import Binned
+from adjudge_models.numerics.trees.categories import accumulate_levels, order_levels
+from adjudge_models.numerics.trees.crew import Crew, add_across
+from adjudge_models.numerics.trees.histograms import Layout, accumulate, cell_count, count_rows
+from adjudge_models.numerics.trees.partition import LEFT, RIGHT, UNSEEN, partition
+from adjudge_models.numerics.trees.splits import add_gains, best_cell, best_random_cell
+from adjudge_models.numerics.trees.values import newton_step, separate
+from adjudge_models.numerics.trees.workspace import CEILING, FLOOR, VALUE, Rules, Workspace
+
+
+class Round(NamedTuple):
+    """One tree's seed, and settings in the units of its packed gradients."""
+
+    seed: int
+    l2: float
+    smoothing: float
+    step_size: float
+
+
+@routine
+def histogram_of(work: Workspace, leaf: int) -> Pointer:
+    return at(work.histograms, work.leaves[leaf].home * work.histograms.shape[1])
+
+
+@routine
+def build_histogram(
+    table: Binned, layout: Layout, work: Workspace, crew: Crew, packed: Ints, leaf: int
+) -> None:
+    node, histogram, cells = work.leaves[leaf], histogram_of(work, leaf), cell_count(layout)
+    rows, count = at(work.rows, node.start), node.stop - node.start
+    for output in range(len(packed)):
+        gradients = at(packed, output * packed.shape[1])
+        count_rows(table.rows, layout, gradients, rows, count, at(histogram, output * cells))
+        accumulate(table, layout, at(histogram, output * cells))
+    add_across(crew, histogram, len(packed) * cells)
+
+
+@routine
+def share_histogram(
+    table: Binned, layout: Layout, work: Workspace, crew: Crew, packed: Ints, left: int, right: int
+) -> None:
+    """Count only the smaller child. The larger is what remains of the parent."""
+    leaves = work.leaves
+    small, large = (left, right) if leaves[left].rows < leaves[right].rows else (right, left)
+    leaves[large].home, leaves[small].home = leaves[left].home, right
+    if leaves[small].rows:
+        build_histogram(table, layout, work, crew, packed, small)
+    part, whole = histogram_of(work, small), histogram_of(work, large)
+    if leaves[small].rows:
+        for cell in range(len(packed) * cell_count(layout)):
+            whole[cell] -= part[cell]
+
+
+@routine
+def arrange_category(
+    layout: Layout, work: Workspace, this: Round, leaf: int, place: int, reorder: bool
+) -> None:
+    outputs, cells = work.totals.shape[1], cell_count(layout)
+    sums = at(histogram_of(work, leaf), layout.starts[place])
+    width = (layout.starts[place + 1] - layout.starts[place]) // 2
+    order, totals = (
+        at(layout.orders, place * layout.orders.shape[1]),
+        at(work.totals, leaf * outputs),
+    )
+    if reorder:
+        order_levels(
+            sums, width, totals, outputs, cells, this.smoothing, at(work.scratch, 0), order
+        )
+    for output in range(outputs):
+        accumulate_levels(at(sums, output * cells), width, order)
+
+
+@routine
+def choose_split(
+    table: Binned,
+    layout: Layout,
+    work: Workspace,
+    rules: Rules,
+    this: Round,
+    first: int,
+    stop: int,
+    seed: int,
+) -> None:
+    """Find the one split that is best for leaves `first` to `stop`, and note it in the first."""
+    outputs, cells, gains = work.totals.shape[1], cell_count(layout), at(work.gains, 0)
+    for cell in range(cells):
+        gains[cell] = 0
+    # The leaves of a symmetric tree must agree on an order of levels, so they keep the root's.
+    reorder = stop - first == 1
+    for leaf in range(first, stop):
+        rows = work.leaves[leaf].rows
+        for place in range(len(layout.features) if rows else 0):
+            if table.is_category[layout.features[place]]:
+                arrange_category(layout, work, this, leaf, place, reorder)
+        if rows >= 2 * rules.min_leaf_rows:
+            add_gains(
+                histogram_of(work, leaf),
+                cells,
+                at(work.totals, leaf * outputs),
+                outputs,
+                at(layout.directions, 0),
+                this.l2,
+                rules.min_leaf_rows / rows,
+                gains,
+                at(work.scratch, 0),
+            )
+    if rules.random_thresholds:
+        best = best_random_cell(gains, layout, seed)
+    else:
+        best = best_cell(gains, cells, rules.gain_noise, seed)
+    work.leaves[first].cell, work.leaves[first].gain = best, gains[best]
+
+
+@routine
+def mark_sides(
+    table: Binned, layout: Layout, work: Workspace, first: int, stop: int, place: int
+) -> int:
+    """Fill `sides` for the split noted in leaf `first`. Returns a number's last bin to go left."""
+    feature, start, sides = layout.features[place], layout.starts[place], work.sides
+    width, is_category = table.widths[feature], table.is_category[feature]
+    second_run, cut = divmod(work.leaves[first].cell - start, width)
+    for rank in range(width):
+        sides[layout.orders[place, rank] if is_category else rank] = RIGHT if rank > cut else LEFT
+    if not is_category:
+        sides[0] = RIGHT if second_run else LEFT
+    for level in range(width if is_category else 1):
+        seen = False
+        for leaf in range(first, stop):
+            seen = seen or (
+                work.leaves[leaf].rows > 0 and histogram_of(work, leaf)[start + level] != 0
+            )
+        if not seen:
+            sides[level] = UNSEEN
+    return cut  # type: ignore[no-any-return]
+
+
+@routine
+def divide_rows(
+    table: Binned, work: Workspace, crew: Crew, feature: int, first: int, stop: int, new: int
+) -> None:
+    """Send rows by `sides` from leaves `first` to `stop` into as many from `new`."""
+    leaves, sides, rights = work.leaves, at(work.sides, 0), at(work.message, 0)
+    column = at(table.columns, feature * table.columns.shape[1])
+    spare = at(work.rows, work.rows.shape[1])
+    for i in range(stop - first):
+        left, right = leaves[first + i], leaves[new + i]
+        kept = partition(at(work.rows, left.start), left.stop - left.start, column, sides, spare)
+        right.start, right.stop = left.start + kept, left.stop
+        left.stop, rights[i] = right.start, right.stop - right.start
+    add_across(crew, rights, stop - first)
+    lead = 0
+    for i in range(stop - first):
+        leaves[first + i].rows -= rights[i]
+        leaves[new + i].rows = rights[i]
+        lead += rights[i] - leaves[first + i].rows
+    for level in range(table.widths[feature]):
+        if sides[level] == UNSEEN:
+            sides[level] = RIGHT if lead > 0 else LEFT
+    for i in range(stop - first):
+        left, right = leaves[first + i], leaves[new + i]
+        count = left.rest_stop - left.rest_start
+        kept = partition(at(work.rows, left.rest_start), count, column, sides, spare)
+        right.rest_start, right.rest_stop = left.rest_start + kept, left.rest_stop
+        left.rest_stop = right.rest_start
+
+
+@routine
+def value_children(
+    work: Workspace,
+    this: Round,
+    cells: int,
+    cell: int,
+    left: int,
+    right: int,
+    least_rows: int,
+    direction: int,
+) -> None:
+    """Divide the parent's sums and value, which are in `left`. A child too small inherits."""
+    totals, values, histogram = work.totals, work.values, histogram_of(work, left)
+    for output in range(totals.shape[1]):
+        kept = histogram[output * cells + cell] if work.leaves[left].rows else 0
+        totals[right, output], totals[left, output] = totals[left, output] - kept, kept
+        for part in (VALUE, FLOOR, CEILING):
+            values[right, output, part] = values[left, output, part]
+        floor, ceiling = values[left, output, FLOOR], values[left, output, CEILING]
+        for child in (left, right):
+            if work.leaves[child].rows >= least_rows:
+                step = newton_step(totals[child, output], this.l2, this.step_size, floor, ceiling)
+                values[child, output, VALUE] = step
+        if direction:
+            lower, upper = (left, right) if direction > 0 else (right, left)
+            separate(values, lower, upper, output)

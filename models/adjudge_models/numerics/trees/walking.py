@@ -1,0 +1,79 @@
+"""Following splits one at a time, for contributions and for trees too wide for a mask."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.intrinsics import Pointer, at, routine
+from adjudge_models.numerics.trees.masks import LOWEST
+from adjudge_models.numerics.trees.trees import Trees
+
+FEATURE, SET_START, LEFT_LEAVES = 0, 1, 2
+
+
+class Paths(NamedTuple):
+    levels: Ints
+    split_starts: Ints
+    splits: Array
+    thresholds: Floats
+    sets: Array
+    values: Floats
+
+
+def build_paths(trees: Trees, levels: Ints) -> Paths:
+    set_starts = trees.set_numbers * trees.sets.shape[1]
+    splits = np.column_stack([trees.features, set_starts, trees.left_leaves]).astype(np.int32)
+    return Paths(
+        levels.copy(), trees.split_starts, splits, trees.thresholds, trees.sets, trees.values
+    )
+
+
+@routine
+def read_row(row: Pointer, levels: Ints, numbers: Pointer, bits: Pointer) -> None:
+    """Each value as a number to compare, and as a bit to look up in a set."""
+    for feature in range(len(levels)):
+        value = row[feature]
+        numbers[feature] = LOWEST if value < LOWEST else value
+        if levels[feature]:
+            bits[feature] = int(value) + 1 if 0 <= value < levels[feature] else 0
+        else:
+            bits[feature] = value == value
+
+
+@routine
+def goes_right(
+    split: Pointer, threshold: float, sets: Pointer, numbers: Pointer, bits: Pointer
+) -> int:
+    feature = split[FEATURE]
+    in_set = sets[split[SET_START] + (bits[feature] >> 3)] >> (bits[feature] & 7)
+    return (in_set & 1) | (numbers[feature] > threshold)  # type: ignore[no-any-return]
+
+
+@kernel
+def add_walked(
+    dense: Floats,
+    margins: Floats,
+    levels: Ints,
+    split_starts: Ints,
+    splits: Array,
+    thresholds: Floats,
+    sets: Array,
+    values: Floats,
+) -> None:
+    numbers, bits = np.empty(len(levels)), np.empty(len(levels), np.int64)
+    for row in range(len(dense)):
+        read_row(at(dense, row * len(levels)), levels, at(numbers, 0), at(bits, 0))
+        for tree in range(len(split_starts) - 1):
+            split = split_starts[tree]
+            leaf, leaves = split + tree, split_starts[tree + 1] - split + 1
+            while leaves > 1:
+                own = at(splits, split * splits.shape[1])
+                lefts = own[LEFT_LEAVES]
+                if goes_right(own, thresholds[split], at(sets, 0), at(numbers, 0), at(bits, 0)):
+                    split, leaf, leaves = split + lefts, leaf + lefts, leaves - lefts
+                else:
+                    split, leaves = split + 1, lefts
+            for output in range(values.shape[1]):
+                margins[row, output] += values[leaf, output]
