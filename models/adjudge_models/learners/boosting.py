@@ -12,6 +12,7 @@ from adjudge_models.learners.base import Capabilities, Learner, Model
 from adjudge_models.numerics.design import Design, Examples
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees.boosting import Fit, matrix_of
+from adjudge_models.numerics.trees.contributions import Explainer
 from adjudge_models.numerics.trees.scoring import Scorer
 from adjudge_models.numerics.trees.trees import Trees, join
 from adjudge_models.numerics.trees.workspace import Rules
@@ -44,6 +45,9 @@ class BoostedTrees(Model):
     def margins(self, design: Design) -> Floats:
         return self._scorer(self._matrix(design))
 
+    def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
+        return self._explainer(self._matrix(design), outputs)
+
     def summary(self, features: list[str]) -> dict[str, Any]:
         splits = np.bincount(self.trees.features, minlength=len(features))
         return {
@@ -62,6 +66,10 @@ class BoostedTrees(Model):
     def _scorer(self) -> Scorer:
         return Scorer(self.trees, self.levels, self.baseline)
 
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.trees, self.levels, self.baseline)
+
 
 class Booster(Fit):
     """A fit in progress: `grow` it, watch `validation_margins`, and take a `model` at any time."""
@@ -77,7 +85,7 @@ class Boosting(Learner, frozen=True):
     capabilities: ClassVar[Capabilities] = Capabilities(
         goals=frozenset({"two_classes", "many_classes", "regression"}),
         encoding="native",
-        exact_contributions=False,
+        exact_contributions=True,
         monotone=True,
         data_needed="Hundreds of rows or more",
         noise_tolerance="high",

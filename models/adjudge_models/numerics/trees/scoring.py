@@ -31,7 +31,8 @@ class Scorer:
             narrow.values,
             *build_masks(narrow, levels),
         )
-        self._wide = None if masked.all() else build_paths(trees.select(~masked), levels)
+        wide = trees.select(~masked)
+        self._wide = (*build_paths(wide, levels), wide.values) if len(wide) else None
 
     def __call__(self, dense: Floats) -> Floats:
         margins = np.empty((len(dense), self._outputs))

@@ -19,15 +19,12 @@ class Paths(NamedTuple):
     splits: Array
     thresholds: Floats
     sets: Array
-    values: Floats
 
 
 def build_paths(trees: Trees, levels: Ints) -> Paths:
     set_starts = trees.set_numbers * trees.sets.shape[1]
     splits = np.column_stack([trees.features, set_starts, trees.left_leaves]).astype(np.int32)
-    return Paths(
-        levels.copy(), trees.split_starts, splits, trees.thresholds, trees.sets, trees.values
-    )
+    return Paths(levels.copy(), trees.split_starts, splits, trees.thresholds, trees.sets)
 
 
 @routine

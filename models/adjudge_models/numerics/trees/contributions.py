@@ -1,0 +1,90 @@
+"""Each feature's exact share of a row's margin, for any mix of trees."""
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.intrinsics import MASK_BYTES, at, prefetch, unite_masks
+from adjudge_models.numerics.trees.level_table import build_level_table, unfold
+from adjudge_models.numerics.trees.masks import build_masks, find_ranks
+from adjudge_models.numerics.trees.scoring import CHUNK
+from adjudge_models.numerics.trees.shapley import add_contributions, build_edges
+from adjudge_models.numerics.trees.trees import Trees, join, starts_of
+from adjudge_models.numerics.trees.walking import build_paths
+
+_LARGEST_TABLE = 8_000_000
+"""In numbers. Past it, symmetric trees are explained like any others, which takes longer."""
+
+
+class Explainer:
+    def __init__(self, trees: Trees, levels: Ints, baseline: Floats) -> None:
+        self._baseline = baseline + trees.expected_value()
+        branching = trees.split_counts > 0
+        tabled, others = (trees.select(branching & s) for s in (trees.symmetric, ~trees.symmetric))
+        sizes = tabled.leaf_counts * tabled.split_counts
+        self._tabled = self._others = None
+        if sizes.sum() * len(baseline) > _LARGEST_TABLE:
+            others = join([others, unfold(tabled)], [1, 1])
+        elif len(tabled):
+            self._tabled = (
+                tabled.split_starts,
+                tabled.features.astype(np.uint32),
+                starts_of(sizes),
+                build_level_table(tabled),
+                *build_masks(tabled, levels),
+            )
+        if len(others):
+            self._others = (*build_paths(others, levels), *build_edges(others))
+
+    def __call__(self, dense: Floats, outputs: Ints) -> tuple[Floats, Floats]:
+        outputs = np.array(outputs, np.int64)
+        # The kernels check no bounds. The look-up refuses an output that is too high.
+        if outputs.shape != dense.shape[:1] or min(outputs.tolist(), default=0) < 0:
+            raise ValueError("Give the number of one output for each row.")
+        baselines = self._baseline[outputs]
+        out = np.zeros(dense.shape)
+        if self._tabled is not None:
+            _add_from_table(dense, outputs, out, *self._tabled)
+        if self._others is not None:
+            add_contributions(dense, outputs, out, *self._others)
+        return baselines, out
+
+
+@kernel
+def _add_from_table(
+    dense: Floats,
+    outputs: Ints,
+    out: Floats,
+    split_starts: Ints,
+    split_features: Array,
+    entry_starts: Ints,
+    entries: Floats,
+    features: Ints,
+    thresholds: Floats,
+    rows: Array,
+    table: Array,
+    blocks: Ints,
+) -> None:
+    width, used = dense.shape[1], len(features)
+    places = np.empty(min(CHUNK, len(dense)) * used, np.int64)
+    leaves, found = np.empty(MASK_BYTES, np.uint8), np.empty(MASK_BYTES, np.int64)
+    for start in range(0, len(dense), CHUNK):
+        count = min(CHUNK, len(dense) - start)
+        find_ranks(
+            at(dense, start * width), width, count, features, thresholds, len(blocks), at(places, 0)
+        )
+        for block in range(len(blocks)):
+            splits, starts = at(split_starts, blocks[block, 0]), at(entry_starts, blocks[block, 0])
+            for row in range(count):
+                unite_masks(
+                    at(table, 0), at(rows, block), at(places, row * used), used, at(leaves, 0)
+                )
+                own = at(entries, outputs[start + row] * entries.shape[1])
+                sums = at(out, (start + row) * width)
+                for tree in range(blocks[block, 1]):
+                    found[tree] = starts[tree] + leaves[tree] * (splits[tree + 1] - splits[tree])
+                    prefetch(at(own, found[tree]))
+                for tree in range(blocks[block, 1]):
+                    entry, columns = at(own, found[tree]), at(split_features, splits[tree])
+                    for level in range(splits[tree + 1] - splits[tree]):
+                        sums[np.int64(columns[level])] += entry[level]
