@@ -58,3 +58,15 @@ def accumulate_levels(sums: Pointer, width: int, order: Pointer) -> None:
     for rank in range(width):
         running += sums[np.int64(order[rank])]
         sums[width + rank] = running
+
+
+@routine
+def discount(gains: Pointer, width: int, levels: int, chance_gain: float) -> None:
+    """Take off what ordering the levels would gain on pure noise: 2 / pi chance gains for each.
+
+    Otherwise a category of many levels wins splits that it does not deserve. A little of the gain
+    stays, so that the category is still used where nothing else is of use.
+    """
+    luck = np.float32(2 / np.pi * max(levels - 2, 0) * chance_gain)
+    for cell in range(width):
+        gains[cell] = max(gains[cell] - luck, gains[cell] * np.float32(0.05))

@@ -73,6 +73,19 @@ def pack_gradients(objective: Objective, start: int, stop: int, crew: Crew, sums
 
 
 @routine
+def chance_gain(packed: Ints, start: int, stop: int, crew: Crew, sums: Pointer) -> float:
+    """The mean gain of a split chosen blindly: the squared gradients over the hessians."""
+    squares = 0
+    for output in range(len(packed)):
+        own = at(packed, output * packed.shape[1] + start)
+        for i in range(stop - start):
+            squares += (own[i] >> 32) * (own[i] >> 32)
+    sums[0] = squares
+    add_across(crew, sums, 1)
+    return float(sums[0] / _RANGE)
+
+
+@routine
 def _total_size(values: Pointer, count: int) -> int:
     total = 0
     for i in range(count):

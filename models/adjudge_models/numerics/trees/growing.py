@@ -12,7 +12,7 @@ from adjudge_models.numerics.intrinsics import at, routine
 from adjudge_models.numerics.trees.binning import Binned
 from adjudge_models.numerics.trees.chance import draw
 from adjudge_models.numerics.trees.crew import Crew, add_across
-from adjudge_models.numerics.trees.gradients import Objective, pack_gradients
+from adjudge_models.numerics.trees.gradients import Objective, chance_gain, pack_gradients
 from adjudge_models.numerics.trees.histograms import Layout, cell_count, draw_features
 from adjudge_models.numerics.trees.nodes import (
     Round,
@@ -66,6 +66,7 @@ def grow_trees(
             min(max(rules.l2 * units.hessian, 1.0), 1e15),
             _CATEGORY_SMOOTHING * units.hessian,
             rules.learning_rate * units.hessian / units.gradient,
+            chance_gain(objective.packed, shard[0], shard[1], crew, at(work.message, 0)),
         )
         draw_features(table, layout, draw(seed, -1))
         _plant(objective, rules, shard, work, crew, this)

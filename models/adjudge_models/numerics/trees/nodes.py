@@ -5,7 +5,7 @@ from typing import NamedTuple
 from adjudge_models.arrays import Ints
 from adjudge_models.numerics.intrinsics import Pointer, at, routine
 from adjudge_models.numerics.trees.binning import Binned
-from adjudge_models.numerics.trees.categories import accumulate_levels, order_levels
+from adjudge_models.numerics.trees.categories import accumulate_levels, discount, order_levels
 from adjudge_models.numerics.trees.crew import Crew, add_across
 from adjudge_models.numerics.trees.histograms import Layout, accumulate, cell_count, count_rows
 from adjudge_models.numerics.trees.partition import LEFT, RIGHT, UNSEEN, partition
@@ -21,6 +21,7 @@ class Round(NamedTuple):
     l2: float
     smoothing: float
     step_size: float
+    chance_gain: float
 
 
 @routine
@@ -110,6 +111,13 @@ def choose_split(
                 gains,
                 at(work.scratch, 0),
             )
+    for place, feature in enumerate(layout.features):
+        if table.is_category[feature]:
+            start, width = layout.starts[place], table.widths[feature]
+            sums, seen = at(histogram_of(work, first), start), 0
+            for level in range(width):
+                seen += sums[level] != 0 or not reorder
+            discount(at(gains, start + width), width, seen, this.chance_gain)
     if rules.random_thresholds:
         best = best_random_cell(gains, layout, seed)
     else:
