@@ -63,7 +63,7 @@ def row_of(data: PublicSet, scores: dict[str, float], peers: dict[str, Any], sec
     cells = []
     for name in MEASURES[data.goal]:
         pick = min if name in ("log_loss", "rmse") else max
-        best = pick(peers, key=lambda peer: peers[peer][name])  # noqa: B023
+        best = pick(peers, key=lambda peer: peers[peer][name])
         catboost = peers.get("catboost", {}).get(name, np.nan)
         cells.append(f"{name} {scores[name]:.4f} / {catboost:.4f} / {peers[best][name]:.4f} {best}")
     timing = f"{scores['seconds']:.1f} / {seconds:.1f} s, {scores['micros']:.0f} µs"

@@ -7,6 +7,7 @@ from adjudge_models.columns.reading import Reading
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.numerics.losses import sigmoid
 from adjudge_models.plain import stored
+from adjudge_models.policies.evidence import withhold_doubtful
 from adjudge_models.tasks.base import Answer, Explain
 from adjudge_models.tasks.classifier import Classifier, Classifying, ClassJudge
 from adjudge_models.tasks.supervised import Prepared
@@ -23,10 +24,12 @@ class CreditJudge(ClassJudge):
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         margins = self.classifier.predictor.margins(reading.table)[:, 0]
         scores = _OFFSET - _FACTOR * margins
-        return [
+        answers: list[Answer] = [
             {"decision": "approve" if p < self.cutoff else "decline", "probability": p, "score": s}
             for p, s in zip(sigmoid(margins).tolist(), scores.tolist(), strict=True)
         ]
+        withhold_doubtful(answers, reading.doubts)
+        return answers
 
 
 class Credit(Classifying, frozen=True):
