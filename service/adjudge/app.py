@@ -12,7 +12,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from adjudge.api import datasets, decisions, health, jobs, keys, metrics, models, predict, training
+from adjudge.api import (
+    batches,
+    datasets,
+    decisions,
+    health,
+    jobs,
+    keys,
+    metrics,
+    models,
+    predict,
+    training,
+)
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
@@ -25,11 +36,13 @@ from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
 from adjudge.storage.log import LogFile
 from adjudge.storage.spool import Spool
+from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.decisions import Decisions
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
 from adjudge.stores.registry import Registry
+from adjudge.usecases.batches import BATCH_KIND, BatchScoring
 from adjudge.usecases.evaluation import Evaluation
 from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.scoring import Scoring
@@ -44,7 +57,8 @@ def create_app(settings: Settings) -> ASGIApp:
     changes = Changes(settings.folder("run") / "changes")
     pool = Pool(settings)
     services = _create_services(settings, changes, pool)
-    runner = Runner(services.jobs, pool, {KIND: services.training.perform})
+    performers = {KIND: services.training.perform, BATCH_KIND: services.batch_scoring.perform}
+    runner = Runner(services.jobs, pool, performers)
     versions = LoadedVersions(services.registry, changes)
     scoring = Scoring(services.decisions, services.metrics, settings.max_records)
 
@@ -73,7 +87,7 @@ def create_app(settings: Settings) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     api.state.services = services
-    for resource in (datasets, training, jobs, predict, decisions, models, keys):
+    for resource in (datasets, training, jobs, predict, batches, decisions, models, keys):
         api.include_router(resource.router, prefix=PREFIX)
     api.include_router(health.router)
     api.include_router(metrics.router)
@@ -93,6 +107,8 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     registry = Registry(database, blobs, changes)
     queue = Jobs(database, settings)
     uploads = Uploads(tables, blobs, pool)
+    scored = Batches(database, blobs)
+    download = PREFIX + batches.DOWNLOAD
     log = settings.data_dir / "decisions.db"
     return Services(
         settings=settings,
@@ -105,6 +121,8 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         uploads=uploads,
         training=Training(tables, uploads, registry, queue, blobs, pool),
         evaluation=Evaluation(tables, registry, pool),
+        batches=scored,
+        batch_scoring=BatchScoring(database, tables, registry, scored, queue, pool, download),
         decisions=Decisions(LogFile(log)) if settings.decision_log else None,
         metrics=Metrics(settings.folder("run", "metrics")),
     )

@@ -103,9 +103,13 @@ def _few_values(values: Floats) -> dict[str, int] | None:
     return {f"{value:.15g}": int(count) for value, count in zip(distinct, counts, strict=True)}
 
 
+def is_named_like_an_id(name: str) -> bool:
+    words = words_of(name)
+    return bool(_ID_WORDS & set(words)) or (bool(words) and words[-1] in _ID_ENDINGS)
+
+
 def _is_identifier(typed: Typed, values: Floats) -> bool:
-    column, words = typed.column, words_of(typed.column.name)
-    named = bool(_ID_WORDS & set(words)) or (bool(words) and words[-1] in _ID_ENDINGS)
+    column, named = typed.column, is_named_like_an_id(typed.column.name)
     if len(values) < 5 or typed.type not in ("label", "number"):
         return False
     if isinstance(column, LabelColumn):

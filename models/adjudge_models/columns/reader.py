@@ -28,6 +28,7 @@ _PLAIN = frozenset({float, int, type(None)})
 _BLANK_IN_FILES = spelling.NOT_A_NUMBER | spelling.SPREADSHEET_ERRORS
 _ABSENT = "This column is required. Send null if the value is not known."
 _MOST_UNKNOWN_NAMED = 10
+_LONGEST_VALUE = 100_000
 
 
 class Reader:
@@ -188,6 +189,8 @@ def _parse(table: Table, column: Column, value: Any, convention: str | None) -> 
         value = value.item()
     if isinstance(value, list | tuple | Mapping):
         raise UnreadableError("A value cannot be nested; send one number or one string.")
+    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+        raise UnreadableError(f"A value can hold {_LONGEST_VALUE:,} characters; shorten this one.")
     parsed = column.parse(value if isinstance(value, int | float) else str(value), convention)
     if parsed == UNSEEN and isinstance(column, LabelColumn):
         table.unseen.append(spell(value).strip())

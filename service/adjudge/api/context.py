@@ -9,6 +9,7 @@ from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.database import Database
 from adjudge.storage.spool import Spool
+from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.decisions import Decisions
 from adjudge.stores.jobs import Jobs
@@ -16,6 +17,7 @@ from adjudge.stores.keys import Key, Keys
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
 from adjudge.stores.versions import MODEL_NAME
+from adjudge.usecases.batches import BatchScoring
 from adjudge.usecases.evaluation import Evaluation
 from adjudge.usecases.training import Training
 from adjudge.usecases.uploads import Uploads
@@ -35,6 +37,8 @@ class Services:
     uploads: Uploads
     training: Training
     evaluation: Evaluation
+    batches: Batches
+    batch_scoring: BatchScoring
     decisions: Decisions | None
     metrics: Metrics
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 
-from adjudge.api.context import Id, Paging, Using, Wait
+from adjudge.api.auth import PREFIX
+from adjudge.api.context import Id, Paging, Services, Using, Wait
 from adjudge.api.problems import documented
 from adjudge.errors import ConflictError, NotFoundError
 from adjudge.stores.jobs import Job, JobBrief, State
@@ -32,5 +33,14 @@ async def get_job(using: Using, id: Id, wait: Wait = 0) -> Job:
 
 @router.post("/{id}/cancel", responses=documented(NotFoundError, ConflictError))
 def cancel_job(using: Using, id: Id) -> Job:
-    """Stop a queued or running job. It leaves no version behind."""
+    """Stop a queued or running job. It leaves no version or batch behind."""
     return using.jobs.cancel(id)
+
+
+async def answer_with_job(using: Services, job: Job, wait: float, response: Response) -> Job:
+    """For a route that starts a job: 200 if it ends within `wait` seconds, or else 202."""
+    if wait:
+        job = await using.jobs.wait(job.id, wait)
+    response.status_code = 200 if job.ended_at else 202
+    response.headers["location"] = f"{PREFIX}/jobs/{job.id}"
+    return job

@@ -1,6 +1,8 @@
 """Predict, as a plain ASGI handler ahead of FastAPI, whose routing would halve the rate."""
 
+import json
 import re
+from collections import Counter
 from time import perf_counter
 from typing import Annotated, Any
 
@@ -16,11 +18,14 @@ from adjudge.api.auth import PREFIX
 from adjudge.api.problems import documented, problem
 from adjudge.metrics import Metrics
 from adjudge.usecases.loaded import LoadedVersions
-from adjudge.usecases.scoring import Explain, OnError, Scoring
+from adjudge.usecases.scoring import Explain, OnError, Refused, Scoring
 from adjudge_models.errors import Fault, InputError, Notice
 
 _SHAPE = 'Send JSON in UTF-8, as {"records": [{"column": value, ...}]}.'
 _JSON = (b"content-type", b"application/json")
+_REPEATED = "This is a duplicate key. Give each key once."
+_TOO_DEEP = "A body can nest 200 levels deep. Send each value as one number or one string."
+_MOST_REPEATS_NAMED = 10
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 _route = re.compile(f"{PREFIX}/models/([^/]+)/predict").fullmatch
@@ -149,13 +154,12 @@ class Predict:
 
 
 def _parse(body: bytes) -> PredictRequest:
+    body = body.removeprefix(_BYTE_ORDER_MARK)
     try:
         # NaN and infinity are let through, so that the model can name their row and field.
-        document = jiter.from_json(body.removeprefix(_BYTE_ORDER_MARK), catch_duplicate_keys=True)
-    except ValueError as error:
-        if "duplicate key" in str(error):
-            raise InputError(f"{error}. Give each key once.") from None
-        raise errors.MalformedError(f"The body is not JSON: {error}. {_SHAPE}") from None
+        document = jiter.from_json(body, catch_duplicate_keys=True)
+    except ValueError:
+        document = _parse_faulty(body)
     try:
         request: PredictRequest = PredictRequest.__pydantic_validator__.validate_python(document)
     except ValidationError as error:
@@ -169,3 +173,29 @@ def _parse(body: bytes) -> PredictRequest:
             f"{faults[0]['field']}: {faults[0]['message']}. {_SHAPE}", faults
         ) from None
     return request
+
+
+def _parse_faulty(body: bytes) -> Any:
+    """Says why a body is not JSON, or reads it with `Refused` for records that repeat a key."""
+    try:
+        document = jiter.from_json(body)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise errors.MalformedError(_TOO_DEEP) from None
+        raise errors.MalformedError(f"The body is not JSON: {error}. {_SHAPE}") from None
+    if not isinstance(document, dict):
+        return document
+    # Only the standard library shows repeated keys: here each object is a tuple of its pairs.
+    pairs = json.loads(body, object_pairs_hook=tuple)
+    if faults := _repeated_keys(pairs):
+        raise InputError(f"{faults[0]['field']}: {_REPEATED}", faults)
+    if isinstance(records := dict(pairs).get("records"), list):
+        for row, record in enumerate(records):
+            if isinstance(record, tuple) and len(record) > len(document["records"][row]):
+                document["records"][row] = Refused(_repeated_keys(record))
+    return document
+
+
+def _repeated_keys(pairs: tuple[tuple[str, Any], ...]) -> list[Fault]:
+    counts = Counter(key for key, _ in pairs).most_common(_MOST_REPEATS_NAMED)
+    return [Fault(field=key[:100], message=_REPEATED) for key, count in counts if count > 1]

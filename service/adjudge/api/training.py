@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from adjudge.api.auth import PREFIX
 from adjudge.api.bodies import JsonRoute, Rows
 from adjudge.api.context import Caller, ModelName, Using, Wait
+from adjudge.api.jobs import answer_with_job
 from adjudge.api.problems import documented
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
 from adjudge.stores.jobs import Job
@@ -74,11 +74,7 @@ async def train(
         promote=body.promote,
         by=by,
     )
-    if wait:
-        job = await using.jobs.wait(job.id, wait)
-    response.status_code = 200 if job.ended_at else 202
-    response.headers["location"] = f"{PREFIX}/jobs/{job.id}"
-    return job
+    return await answer_with_job(using, job, wait, response)
 
 
 @router.post(

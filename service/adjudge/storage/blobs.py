@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
@@ -11,13 +12,15 @@ from obstore.store import LocalStore, from_url
 from adjudge.errors import DamagedError, UnavailableError
 from adjudge.settings import Settings
 
+_CHUNK_BYTES = 2**22
+
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
         url = settings.artifact_url
         self._store = from_url(url) if url else LocalStore(settings.folder("blobs"))
 
-    def put(self, name: str, content: bytes | memoryview) -> None:
+    def put(self, name: str, content: bytes | memoryview | IO[bytes]) -> None:
         """The blob is whole and on disk when this returns."""
         with _translated_errors(name):
             self._store.put(name, content)
@@ -30,6 +33,14 @@ class Blobs:
     def get(self, name: str) -> bytes:
         with _translated_errors(name):
             return self._store.get(name).bytes().to_bytes()
+
+    def stream(self, name: str) -> Iterator[bytes]:
+        """A request for each chunk, so that a slow reader runs into no time limit."""
+        with _translated_errors(name):
+            size = self._store.head(name)["size"]
+            for start in range(0, size, _CHUNK_BYTES):
+                end = min(start + _CHUNK_BYTES, size)
+                yield self._store.get_range(name, start=start, end=end).to_bytes()
 
     def discard(self, name: str) -> None:
         """Remove a blob that no row names. A failure only wastes space, so it is not an error."""

@@ -127,3 +127,14 @@ keys = Table(
     Column("created_by", Text, nullable=False),
     Column("revoked_at", Moment),
 )
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False, index=True),
+    Column("summary", JSON, nullable=False),
+    Column("stem", Text, nullable=False),
+    Column("checksums", JSON, nullable=False),
+    Column("created_at", Moment, nullable=False),
+)

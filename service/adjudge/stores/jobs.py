@@ -46,7 +46,8 @@ class JobBrief(Row, frozen=True):
 
 class Job(JobBrief, frozen=True):
     result: dict[str, Any] | None = None
-    """For training: `model`, `version`, `promoted`, `unmet` requirements and the `report`."""
+    """For training: `model`, `version`, `promoted`, `unmet` requirements and the `report`.
+    For batch scoring: the batch."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,13 @@ _SCORED_AT_ONCE = 256
 _LOGGED_AT_ONCE = 1000
 
 
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """Stands in for a record that its protocol could not read."""
+
+    faults: list[Fault]
+
+
 @dataclass(slots=True)
 class _Request:
     records: list[Any]
@@ -95,7 +102,7 @@ class Scoring:
             start, end = end, end + len(records)
             try:
                 answers = shared[start:end] if shared else version.pipeline.answer(records, explain)
-                _check(answers, request.on_error)
+                _check(records, answers, request.on_error)
                 entries += self._entries(version, request.key, records, answers)
             except Exception as error:
                 request.fail(error)
@@ -126,7 +133,7 @@ class Scoring:
                     part = records[start : start + _SCORED_AT_ONCE]
                     answers += version.pipeline.answer(part, explain)
                     await asyncio.sleep(0)
-            _check(answers, on_error)  # Every row is checked before any is logged.
+            _check(records, answers, on_error)  # Every row is checked before any is logged.
             for start in range(0, count, _LOGGED_AT_ONCE):
                 rows = slice(start, start + _LOGGED_AT_ONCE)
                 entries = self._entries(version, key, records[rows], answers[rows])
@@ -158,12 +165,13 @@ class Scoring:
         self._metrics.count_decisions(version.model, version.number, decisions)
 
 
-def _check(answers: list[Prediction], on_error: OnError) -> None:
+def _check(records: list[Any], answers: list[Prediction], on_error: OnError) -> None:
     """Give each fault its row, and raise them unless bad records are to be skipped."""
     faults: list[Fault] = []
     for row, answer in enumerate(answers):
         if "errors" in answer:
-            answer["errors"] = [{"row": row} | fault for fault in answer["errors"]]
+            found = records[row].faults if isinstance(records[row], Refused) else answer["errors"]
+            answer["errors"] = [{"row": row} | fault for fault in found]
             faults += answer["errors"]
     if faults and on_error == "fail":
         first, bad = faults[0], len({fault["row"] for fault in faults})

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
+from adjudge.files.layout import FileOptions
+from adjudge.stores.batches import Counts
 from adjudge.stores.datasets import StoredTable
 from adjudge.stores.versions import Lineage, VersionContent
+from adjudge_models.tasks.base import Explain
 
 T = TypeVar("T")
 
@@ -24,6 +27,7 @@ class Ingest(Work[StoredTable]):
 
     dataset: str
     source: Path | bytes
+    options: FileOptions
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,18 @@ class Train(Work[tuple[VersionContent, bytes]]):
 class Evaluate(Work[dict[str, Any]]):
     artifact: bytes
     rows: StoredTable | bytes
+
+
+@dataclass(frozen=True)
+class Score(Work[tuple[Counts, dict[str, str]]]):
+    """Stores a dataset's answers under `stem`. Gives the counts, and each format's checksum."""
+
+    artifact: bytes
+    table: StoredTable
+    explain: Explain
+    skip_bad_rows: bool
+    keep: list[str]
+    stem: str
 
 
 class Workshop(Protocol):

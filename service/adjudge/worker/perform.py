@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from adjudge.errors import DamagedError, TooLargeError
+from adjudge.errors import DamagedError
+from adjudge.files.limits import Limits
 from adjudge.files.records import read_records
 from adjudge.files.stored import dump_sheet, load_sheet
 from adjudge.files.upload import read_upload
@@ -14,7 +15,8 @@ from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
-from adjudge.usecases.work import Evaluate, Ingest, Train, Work
+from adjudge.usecases.work import Evaluate, Ingest, Score, Train, Work
+from adjudge.worker.batch import score_dataset
 from adjudge_models import Run, parse_recipe, profile, train
 
 
@@ -22,28 +24,27 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
     blobs = Blobs(settings)
     match work:
         case Ingest():
-            return _ingest(work, blobs, settings.max_columns)
+            return _ingest(work, blobs, settings)
+        case Score():
+            return score_dataset(work, blobs, settings.folder("spool"), progress)
         case Train():
             return _train(work, blobs, progress)
         case Evaluate(artifact, bytes() as records):
-            return artifacts.loads(artifact).evaluate(read_records(records))
+            return artifacts.loads(artifact).evaluate(
+                read_records(records, Limits.of(settings, len(records)))
+            )
         case Evaluate(artifact, StoredTable() as table):
             return artifacts.loads(artifact).evaluate(load_sheet(table.read(blobs)))
     raise TypeError(f"{type(work).__name__} is not known work")
 
 
-def _ingest(work: Ingest, blobs: Blobs, most_columns: int) -> StoredTable:
-    source = work.source
-    sheet = read_records(source) if isinstance(source, bytes) else read_upload(source)
-    if len(sheet.columns) > most_columns:
-        raise TooLargeError(
-            f"The table has {len(sheet.columns):,} columns and the limit is {most_columns:,}. "
-            "Drop some, or raise ADJUDGE_MAX_COLUMNS."
-        )
+def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:
+    sheet, account = read_upload(work.source, work.options, settings)
     described = profile(sheet)
     content = dump_sheet(sheet)
     blobs.put(blob_name(work.dataset), content)
-    return StoredTable(work.dataset, artifacts.checksum(content), described)
+    described.warnings[:0] = account.warnings
+    return StoredTable(work.dataset, artifacts.checksum(content), described, account.file)
 
 
 def _train(

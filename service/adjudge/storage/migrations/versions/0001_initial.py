@@ -1,4 +1,4 @@
-"""Datasets, the registry, jobs and keys."""
+"""Datasets, the registry, jobs, batches and keys."""
 
 from typing import Any
 
@@ -78,6 +78,15 @@ def upgrade() -> None:
         Column("ended_at", DateTime),
     )
     op.create_index("ix_jobs_state", "jobs", ["state", "created_at"])
+    op.create_table(
+        "batches",
+        Column("id", Text, primary_key=True),
+        Column("model", Text, nullable=False, index=True),
+        Column("summary", JSON, nullable=False),
+        Column("stem", Text, nullable=False),
+        Column("checksums", JSON, nullable=False),
+        Column("created_at", DateTime, nullable=False),
+    )
     op.create_table(
         "keys",
         Column("id", Text, primary_key=True),

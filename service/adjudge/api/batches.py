@@ -1,0 +1,92 @@
+"""Scoring a whole dataset, and the files that come of it."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import PRINTABLE, Caller, Id, ModelName, Paging, Using, Wait
+from adjudge.api.jobs import answer_with_job
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
+from adjudge.stores.batches import Batch, Format
+from adjudge.stores.jobs import Job
+from adjudge.stores.rows import Page
+from adjudge.usecases.scoring import Explain, OnError
+
+DOWNLOAD = "/batches/{id}/download"
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+
+router = APIRouter(tags=["batches"], route_class=JsonRoute, responses=documented())
+
+
+class BatchRequest(Body, frozen=True):
+    dataset: str = Field(pattern=PRINTABLE)
+    """The id of an uploaded dataset."""
+    version: int | None = None
+    """The default is the version that is live when this is asked."""
+    explain: Explain = "adverse"
+    """Which rows are explained."""
+    on_error: OnError = "fail"
+    """With `skip`, the good rows are scored and each bad one has `errors` in its place."""
+    keep: list[str] = Field([], max_length=10_000)
+    """Columns to copy to the output, beside the dataset's id columns."""
+    format: Format = "csv"
+    """What the download is, unless its own `format` says otherwise."""
+
+
+@router.post(
+    "/models/{name}/batches",
+    status_code=202,
+    response_description="The job is queued or running.",
+    responses={
+        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
+        **documented(NotFoundError, ConflictError, TooLargeError, OverloadedError),
+    },
+)
+async def score_batch(
+    using: Using,
+    by: Caller,
+    name: ModelName,
+    body: BatchRequest,
+    response: Response,
+    wait: Wait = 0,
+) -> Job:
+    """Score a dataset, as a job. Its `result` is the batch."""
+    job = await run_in_threadpool(using.batch_scoring.submit, name, **body.model_dump(), by=by)
+    return await answer_with_job(using, job, wait, response)
+
+
+@router.get("/models/{name}/batches")
+def list_batches(using: Using, name: ModelName, window: Paging) -> Page[Batch]:
+    """The finished ones, newest first. They outlive their version and their dataset."""
+    return using.batches.page(name, window)
+
+
+@router.get("/batches/{id}", responses=documented(NotFoundError))
+def get_batch(using: Using, id: Id) -> Batch:
+    return using.batches.get(id)
+
+
+@router.get(
+    DOWNLOAD,
+    response_class=StreamingResponse,
+    responses={
+        200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}},
+        **documented(NotFoundError, ConflictError),
+    },
+)
+def download_batch(using: Using, id: Id, format: Format | None = None) -> StreamingResponse:
+    """One row for each of the dataset's, in the same order."""
+    file = using.batches.download(id, format)
+    headers = {
+        "content-length": str(file.size),
+        "content-disposition": f'attachment; filename="{id}.{file.format}"',
+    }
+    return StreamingResponse(file.chunks, headers=headers, media_type=_MEDIA_TYPES[file.format])
+
+
+@router.delete("/batches/{id}", status_code=204, responses=documented(NotFoundError))
+def delete_batch(using: Using, id: Id) -> None:
+    using.batches.delete(id)

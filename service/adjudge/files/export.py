@@ -1,0 +1,119 @@
+"""Answers as a flat table, written a slice at a time to CSV or Parquet."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import IO, Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+Columns = Mapping[str, Sequence[Any]]
+
+_MESSAGES = ("warnings", "errors")
+_STARTS_A_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
+_NEGATIVE_NUMBER = r"^-[0-9.,]*[0-9](?:[eE][+-]?[0-9]+)?%?$"
+_ROW_GROUP_ROWS = 50_000
+
+
+def flatten(answers: Sequence[Mapping[str, Any]]) -> dict[str, Sequence[Any]]:
+    """A column of scalars for each part of the answers, whatever their task."""
+    columns: dict[str, Sequence[Any]] = {}
+    for field in dict.fromkeys(chain.from_iterable(answers)):
+        values = [answer.get(field) for answer in answers]
+        if field in _MESSAGES:
+            columns[field] = [" | ".join(map(_readable, v)) if v else None for v in values]
+        elif field == "reasons":
+            for rank, reasons in enumerate(_by_position(values), 1):
+                columns[f"reason_{rank}"] = [reason and reason["text"] for reason in reasons]
+        else:
+            columns.update(_spread(field, values))
+    return columns
+
+
+def _readable(note: Mapping[str, Any]) -> str:
+    field, message = note.get("field"), str(note["message"])
+    return f"{field}: {message}" if field and not message.startswith(f"{field} ") else message
+
+
+def _by_position(lists: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return zip_longest(*(items or () for items in lists))
+
+
+def _spread(name: str, values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {dict}:
+        for key in dict.fromkeys(chain.from_iterable(filter(None, values))):
+            yield from _spread(f"{name}.{key}", [v.get(key) if v else None for v in values])
+    elif not kinds or not kinds <= {list, tuple}:
+        yield name, values
+    elif set(map(type, chain.from_iterable(filter(None, values)))) == {str}:
+        yield name, ["; ".join(texts) if texts else None for texts in values]
+    else:
+        ends = {1: "low", 2: "high"} if name.partition(".")[0] == "interval" else {}
+        for position, items in enumerate(_by_position(values), 1):
+            yield from _spread(f"{name}.{ends.get(position, position)}", items)
+
+
+class Export:
+    """Slices wait in `scratch`, since only the last one settles the columns and their types."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self._sizes: list[int] = []
+        self._shape = pl.DataFrame()
+        self._names: dict[str, str] = {}
+        """Polars reads `*` and `^a$` as patterns, so columns go by numbers until written."""
+
+    @property
+    def columns(self) -> list[str]:
+        """In the order first seen, with each field's parts together and the messages last."""
+        fields = list(dict.fromkeys(map(_field_of, self._names)))
+        rank = {field: place for place, field in enumerate(fields)}
+        rank |= {field: place for place, field in enumerate(_MESSAGES, len(fields))}
+        return sorted(self._names, key=lambda name: rank[_field_of(name)])
+
+    def add(self, columns: Columns) -> None:
+        frame = pl.DataFrame(
+            pl.Series(self._names.setdefault(name, str(len(self._names))), values, strict=False)
+            for name, values in columns.items()
+        )
+        self._shape = pl.concat([self._shape, frame.clear()], how="diagonal_relaxed")
+        packed = io.BytesIO()
+        frame.write_ipc(packed, compression="lz4")
+        self._scratch.seek(0, io.SEEK_END)
+        self._sizes.append(self._scratch.write(packed.getbuffer()))
+
+    def write_csv(self, file: IO[bytes], headings: Mapping[str, str] = {}) -> None:
+        """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+        header = pl.DataFrame([[headings.get(name, name) for name in self.columns]], orient="row")
+        text = pl.col(pl.String)
+        is_formula = text.str.contains(_STARTS_A_FORMULA) & ~text.str.contains(_NEGATIVE_NUMBER)
+        defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
+        for frame in chain([header], self._slices()):
+            # Where the list separator is a semicolon, unquoted text would be split at one.
+            lines = frame.with_columns(defused).write_csv(
+                include_header=False, quote_style="non_numeric"
+            )
+            file.write(lines.encode())
+
+    def write_parquet(self, file: IO[bytes], headings: Mapping[str, str] = {}) -> None:
+        table = register_io_source(lambda *_: self._slices(), schema=self._schema())
+        named = table.rename({key: headings.get(name, name) for name, key in self._names.items()})
+        named.sink_parquet(file, row_group_size=_ROW_GROUP_ROWS)
+
+    def _schema(self) -> pl.Schema:
+        types = self._shape.cast({pl.Null: pl.String}).schema
+        return pl.Schema({self._names[name]: types[self._names[name]] for name in self.columns})
+
+    def _slices(self) -> Iterator[pl.DataFrame]:
+        schema = self._schema()
+        self._scratch.seek(0)
+        for size in self._sizes:
+            frame = pl.read_ipc(self._scratch.read(size))
+            absent = [pl.lit(None).alias(key) for key in schema.keys() - set(frame.columns)]
+            yield frame.with_columns(absent).select(schema.names()).cast(schema)
+
+
+def _field_of(column: str) -> str:
+    return "reasons" if column.startswith("reason_") else column.partition(".")[0]

@@ -1,0 +1,134 @@
+"""From a dataset and a version to a job, and from the job to a file of answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from adjudge.storage.database import Database
+from adjudge.storage.schema import now
+from adjudge.stores.batches import Batch, Batches, Format
+from adjudge.stores.datasets import Datasets
+from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
+from adjudge.stores.registry import Registry
+from adjudge.usecases.scoring import Explain, OnError
+from adjudge.usecases.work import Score, Watch, Workshop
+from adjudge_models import InputError, Profile
+from adjudge_models.columns.cells import find_column
+from adjudge_models.columns.profile import is_named_like_an_id
+from adjudge_models.columns.spelling import fold
+from adjudge_models.errors import Fault, Notice, notice
+
+BATCH_KIND = "batch"
+
+
+class Order(BaseModel, frozen=True):
+    """What a batch job is to do."""
+
+    model: str
+    version: int
+    dataset: str
+    explain: Explain
+    on_error: OnError
+    keep: list[str]
+    format: Format
+    warnings: list[Notice]
+
+
+@dataclass(frozen=True)
+class BatchScoring:
+    database: Database
+    datasets: Datasets
+    registry: Registry
+    batches: Batches
+    jobs: Jobs
+    workshop: Workshop
+    download_path: str
+    """Where a batch is served, with `{id}` for its id."""
+
+    def submit(
+        self,
+        model: str,
+        *,
+        dataset: str,
+        version: int | None,
+        explain: Explain,
+        on_error: OnError,
+        keep: list[str],
+        format: Format,
+        by: str,
+    ) -> Job:
+        """Queue a job for the version that is live now, or raise what is known to be wrong."""
+        number = self.registry.live_version(model) if version is None else version
+        record_schema = self.registry.version(model, number).record_schema
+        profile = self.datasets.table(dataset).profile
+        order = Order(
+            model=model,
+            version=number,
+            dataset=dataset,
+            explain=explain,
+            on_error=on_error,
+            format=format,
+            warnings=_check_columns(profile, record_schema),
+            keep=_kept_columns(profile, keep),
+        )
+        return self.jobs.enqueue(BATCH_KIND, model, dataset, order.model_dump(), by)
+
+    def perform(self, lease: Lease, watch: Watch) -> None:
+        order = Order.model_validate(lease.order)
+        stem = lease.token  # Each attempt has files of its own.
+        work = Score(
+            artifact=self.registry.artifact(order.model, order.version),
+            table=self.datasets.table(order.dataset),
+            explain=order.explain,
+            skip_bad_rows=order.on_error == "skip",
+            keep=order.keep,
+            stem=stem,
+        )
+        try:
+            counts, checksums = self.workshop.run_watched(work, watch)
+        except Exception:
+            self.batches.discard_files(stem)
+            raise
+        batch = Batch(
+            id=lease.job,
+            **counts.model_dump(),
+            **order.model_dump(include=set(Batch.model_fields)),
+            download=self.download_path.format(id=lease.job),
+            created_at=now(),
+            created_by=lease.by,
+        )
+        try:
+            with self.database.write() as connection:
+                self.jobs.succeed(connection, lease, batch.model_dump(mode="json"))
+                self.batches.add(connection, batch, stem, checksums)
+        except LeaseLostError:
+            self.batches.discard_files(stem)
+            raise
+
+
+def _check_columns(profile: Profile, record_schema: dict[str, Any]) -> list[Notice]:
+    """Refuses a table without the required columns, and warns of the others that it lacks."""
+    present = {fold(column.name) for column in profile.columns}
+    absent = [name for name in record_schema["properties"] if fold(name) not in present]
+    has_none = len(absent) == len(record_schema["properties"])
+    if needed := [name for name in absent if has_none or name in record_schema["required"]]:
+        raise InputError(
+            f"The dataset lacks columns that the model needs: {', '.join(needed)}. "
+            "Add or rename them, and upload it again.",
+            [Fault(field=name, message="The dataset lacks this column.") for name in needed],
+        )
+    message = "The dataset lacks this column, so it counts as missing in every row."
+    return [notice("absent_column", message, name) for name in absent]
+
+
+def _kept_columns(profile: Profile, keep: list[str]) -> list[str]:
+    names = [column.name for column in profile.columns]
+    asked = {find_column(name, names, "keep") for name in set(keep).difference(names)}.union(keep)
+    return [
+        column.name
+        for column in profile.columns
+        if column.name in asked
+        or column.left_out == "identifier"
+        or is_named_like_an_id(column.name)
+    ]
