@@ -3,14 +3,15 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from adjudge_models.arrays import Floats, Ints
+from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.columns import spelling
+from adjudge_models.columns.bulk import Amounts, fold_all, iso_seconds, parse_numbers
 from adjudge_models.columns.cells import Cells
 from adjudge_models.columns.column import (
     Column,
@@ -20,9 +21,9 @@ from adjudge_models.columns.column import (
     are_two_letter_codes,
 )
 from adjudge_models.columns.dates import date_from_number, parse_date
-from adjudge_models.columns.numbers import UNITS, Written, parse_number
+from adjudge_models.columns.numbers import UNITS, parse_number
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
-from adjudge_models.columns.spelling import fold, label_key, quoted, words_of
+from adjudge_models.columns.spelling import label_key, quoted, words_of
 
 MUST_PARSE = 0.99
 _BLANKS = spelling.MISSING | spelling.NOT_A_NUMBER | spelling.NO_MEASUREMENT
@@ -82,6 +83,14 @@ class _Evidence:
                 return numbers
             if self._mixes_numbers_with_words():
                 return self._as_labels(ambiguity=self._mixed("numbers", "number", numbers))
+        return self._spelled_out()._as_dates_or_labels()
+
+    def _spelled_out(self) -> "_Evidence":
+        if self.cells.numbers is None:
+            return self
+        return _Evidence(self.name, self.cells.spelled_out(), self.settings)
+
+    def _as_dates_or_labels(self) -> Typed:
         if self._probe(parse_date):
             dates = self._as_dates()
             if self._mostly_parses(dates):
@@ -92,17 +101,17 @@ class _Evidence:
 
     @cached_property
     def folded(self) -> list[str]:
-        return [fold(text) for text in self.cells.spellings]
+        return fold_all(self.cells.spellings)
 
     @cached_property
     def counts(self) -> Ints:
         return self.cells.counts
 
     @cached_property
-    def spelled(self) -> list[int]:
+    def spelled(self) -> Ints:
         """The spellings that claim to be a value."""
         skipped = _BLANKS | spelling.SPREADSHEET_ERRORS
-        return [i for i, text in enumerate(self.folded) if text not in skipped and self.counts[i]]
+        return np.flatnonzero(~_among(self.folded, skipped) & (self.counts > 0))
 
     @cached_property
     def plain(self) -> Floats:
@@ -117,26 +126,35 @@ class _Evidence:
         return len(self.plain) + int(self.counts[self.spelled].sum())
 
     @cached_property
-    def written(self) -> dict[int, Written]:
-        return {i: number for i in self.spelled if (number := parse_number(self.folded[i]))}
+    def written(self) -> Amounts:
+        """The spellings of `spelled`, in its order, as numbers."""
+        return parse_numbers(self._spelled_texts)
+
+    @cached_property
+    def _spelled_texts(self) -> list[str]:
+        if len(self.spelled) == len(self.folded):
+            return self.folded
+        return [self.folded[index] for index in self.spelled.tolist()]
+
+    def _cells_written(self, among: Flags) -> int:
+        return int(self.counts[self.spelled[among]].sum())
 
     @cached_property
     def proven_mark(self) -> str | None:
-        return self._most_common({i: number.mark for i, number in self.written.items()})
+        if not len(self.spelled):
+            return None
+        return _most_common({m: self._cells_written(self.written.proving(m)) for m in ".,"})
 
     @cached_property
     def proven_order(self) -> str | None:
-        # Only a date that starts with a day or a month can prove anything.
-        short = (i for i in self.spelled if not self.folded[i][:3].isdigit())
-        moments = {i: parse_date(self.folded[i]) for i in short}
-        return self._most_common({i: moment.order for i, moment in moments.items() if moment})
-
-    def _most_common(self, votes: dict[int, str | None]) -> str | None:
-        tally: Counter[str] = Counter()
-        for index, vote in votes.items():
-            if vote:
-                tally[vote] += int(self.counts[index])
-        return max(sorted(tally), key=tally.__getitem__, default=None)
+        votes: Counter[str] = Counter()
+        for text, cells in zip(
+            self._spelled_texts, self.counts[self.spelled].tolist(), strict=True
+        ):
+            # Only a date that starts with a day or a month can prove anything.
+            if not text[:3].isdigit() and (moment := parse_date(text)) and moment.order:
+                votes[moment.order] += cells
+        return _most_common(votes)
 
     def _type_implied_by_settings(self) -> ColumnType | None:
         if self.settings.format in ("day_first", "month_first"):
@@ -147,29 +165,30 @@ class _Evidence:
         return not spelling.NO_MEASUREMENT.intersection(self.folded)
 
     def _is_numbered_dates(self) -> bool:
-        if not len(self.plain) or self.spelled or not _DATE_WORDS & set(words_of(self.name)):
+        if not len(self.plain) or len(self.spelled) or not _DATE_WORDS & set(words_of(self.name)):
             return False
         low, high = self.plain.min(), self.plain.max()
         return high < 3 * low and not math.isnan(date_from_number(low) + date_from_number(high))
 
     def _probe(self, parse: Callable[[str], object]) -> bool:
         """Spares parsing a million names: do any of a spread of the spellings parse?"""
-        sample = self.spelled[:: max(1, len(self.spelled) // _PROBE)]
-        return len(self.plain) > 0 or any(parse(self.folded[i]) for i in sample)
+        sample = self._spelled_texts[:: max(1, len(self.spelled) // _PROBE)]
+        return len(self.plain) > 0 or any(map(parse, sample))
 
     def _has_codes(self) -> bool:
-        codes = [i for i in self.spelled if _CODE.fullmatch(self.folded[i])]
-        return bool(self.counts[codes].sum() > (1 - MUST_PARSE) * self.filled)
+        codes = [text.isdigit() and bool(_CODE.fullmatch(text)) for text in self._spelled_texts]
+        return self._cells_written(np.array(codes, bool)) > (1 - MUST_PARSE) * self.filled
 
     def _mostly_parses(self, typed: Typed) -> bool:
-        strays = set(typed.strays).intersection(self.spelled)
-        return bool(self.filled - self.counts[list(strays)].sum() >= MUST_PARSE * self.filled)
+        strays = self._cells_written(np.isin(self.spelled, typed.strays))
+        return self.filled - strays >= MUST_PARSE * self.filled
 
     def _mixes_numbers_with_words(self) -> bool:
         """A few bands such as `3 years` and `10+ years` are labels; many numbers are not."""
-        numbers = len(np.unique(self.plain)) + len(self.written)
-        number_cells = len(self.plain) + self.counts[list(self.written)].sum()
-        words = len(self.spelled) - len(self.written)
+        parsed = self.written.parsed
+        numbers = len(np.unique(self.plain)) + int(parsed.sum())
+        number_cells = len(self.plain) + self._cells_written(parsed)
+        words = int((~parsed).sum())
         return numbers > words and (numbers > 20 or numbers > max(4, number_cells / 2))
 
     def _mixed(self, things: str, kind: str, typed: Typed) -> str:
@@ -180,20 +199,23 @@ class _Evidence:
         )
 
     def _unit(self) -> str:
-        unit = self._most_common({i: number.unit for i, number in self.written.items()}) or ""
-        cells = self.counts[[i for i, number in self.written.items() if number.unit == unit]].sum()
+        named = self.written.units != ""
+        votes: Counter[str] = Counter()
+        counts = self.counts[self.spelled[named]].tolist()
+        for unit, cells in zip(self.written.units[named].tolist(), counts, strict=True):
+            votes[unit] += cells
+        unit = _most_common(votes) or ""
         if unit in UNITS and unit not in _MAGNITUDES:
             return unit
         # `5k` beside `500` is not 5, and a few `12b` do not give a column a unit.
-        return unit if cells >= MUST_PARSE * self.filled else ""
+        return unit if votes[unit] >= MUST_PARSE * self.filled else ""
 
     def _as_numbers(self) -> Typed:
         declared = {"decimal_point": ".", "decimal_comma": ","}.get(self.settings.format or "")
         unit, mark = self._unit(), declared or self.proven_mark
         meanings = np.full(len(self.folded), np.nan)
-        for index, number in self.written.items():
-            if number.unit in ("", unit):
-                meanings[index] = number.under(mark or ".")
+        fits = (self.written.units == "") | (self.written.units == unit)
+        meanings[self.spelled[fits]] = self.written.under(mark or ".")[fits]
         values = self.cells.read(meanings)
         special = self.settings.special
         ordinary = values[~np.isin(values, special)] if special else values
@@ -213,25 +235,27 @@ class _Evidence:
         return Typed(column, values, "number", self._strays(meanings), ambiguity)
 
     def _two_way_number(self, unit: str) -> str | None:
-        fractions = bool((self.plain % 1).any()) if self.written else False
-        for index, number in self.written.items():
-            # `1.234` throughout is how most tools write three decimals, and `$1,234` is no doubt.
-            two_ways = "," in self.folded[index] or unit == "€"
-            if number.is_ambiguous and two_ways and unit not in ("$", "£") and not fractions:
+        doubtful = np.flatnonzero(self.written.ambiguous).tolist()
+        # `1.234` throughout is how most tools write three decimals, and `$1,234` is no doubt.
+        if not doubtful or unit in ("$", "£") or (self.plain % 1).any():
+            return None
+        for at in doubtful:
+            if "," in self._spelled_texts[at] or unit == "€":
                 return (
-                    f"{quoted(self.cells.spellings[index])} could be {number.with_point:g} or "
-                    f"{number.with_comma:g}. Set columns.{self.name}.format to 'decimal_point' "
-                    "or 'decimal_comma'."
+                    f"{quoted(self.cells.spellings[self.spelled[at]])} could be "
+                    f"{self.written.with_point[at]:g} or {self.written.with_comma[at]:g}. "
+                    f"Set columns.{self.name}.format to 'decimal_point' or 'decimal_comma'."
                 )
         return None
 
     def _bare_percent(self, unit: str) -> str | None:
         if unit != "%" or self.settings.type:
             return None
-        sizes = {i: abs(number.under(number.mark or ".")) for i, number in self.written.items()}
-        signed = max(size for i, size in sizes.items() if self.written[i].unit == "%")
-        bare = [size for i, size in sizes.items() if not self.written[i].unit]
-        largest = max([*bare, np.abs(self.plain).max(initial=0)])
+        written = self.written
+        sizes = np.abs(np.where(written.proving(","), written.with_comma, written.with_point))
+        signed = sizes[written.units == "%"].max()
+        bare = sizes[written.parsed & (written.units == "")]
+        largest = max(bare.max(initial=0), np.abs(self.plain).max(initial=0))
         if largest <= max(1, 2 * signed):
             return None
         return (
@@ -241,11 +265,13 @@ class _Evidence:
 
     def _as_dates(self) -> Typed:
         if self.cells.numbers is not None:
-            return _Evidence(self.name, self.cells.spelled_out(), self.settings)._as_dates()
+            return self._spelled_out()._as_dates()
         declared = self.settings.format if "first" in (self.settings.format or "") else None
         order, ambiguity = declared or self.proven_order, None
         meanings = np.full(len(self.folded), np.nan)
-        meanings[self.spelled] = [DateColumn.read(self.folded[i], order) for i in self.spelled]
+        meanings[self.spelled] = iso_seconds(self._spelled_texts)
+        rest = self.spelled[np.isnan(meanings[self.spelled])].tolist()
+        meanings[rest] = [DateColumn.read(self.folded[index], order) for index in rest]
         for index in self._strays(meanings) if order is None else ():
             if moment := parse_date(self.folded[index]):
                 meanings[index] = moment.day_first
@@ -268,28 +294,49 @@ class _Evidence:
 
     def _as_labels(self, declared: ColumnType | None = None, ambiguity: str | None = None) -> Typed:
         cells = self.cells.spelled_out()
-        counts = cells.counts.tolist()
-        keys = [label_key(text) for text in cells.spellings]
-        marks = _label_marks(set(keys))
-        keys = _merge_yes_and_no(keys, marks)
-        # Codes follow the sorted keys, so the order of the rows changes nothing.
-        best: dict[str, int] = {}
-        for index in sorted(range(len(keys)), key=lambda i: (-counts[i], cells.spellings[i])):
-            if counts[index] and keys[index] not in marks:
-                best.setdefault(keys[index], index)
-        codes = {key: float(code) for code, key in enumerate(sorted(best))}
-        values = cells.read([codes.get(key, math.nan) for key in keys])
-        sizes = np.bincount(values[~np.isnan(values)].astype(np.int64), minlength=len(codes))
+        folded = self.folded if cells is self.cells else fold_all(cells.spellings)
+        pairs = zip(folded, cells.spellings, strict=True)
+        keys = [label_key(text) if "." in key else key for key, text in pairs]
+        distinct = set(keys)
+        marks = _label_marks(distinct)
+        keys = _merge_yes_and_no(keys, distinct, marks)
+        meanings, best = _label_codes(keys, marks, cells)
+        values = cells.read(meanings)
+        sizes = np.bincount(values[~np.isnan(values)].astype(np.int64), minlength=len(best))
         column = LabelColumn(
             name=self.name,
             has_missing=bool(sizes.sum() < len(values)),
             marks=sorted(marks),
-            labels=[cells.spellings[best[key]].strip() for key in codes],
-            is_closed=bool(len(codes) <= 50 and (sizes == 1).sum() < 0.01 * len(values)),
+            labels=np.array([text.strip() for text in cells.spellings], object)[best].tolist(),
+            is_closed=bool(len(best) <= 50 and (sizes == 1).sum() < 0.01 * len(values)),
         )
-        wordy = sizes[[" " in key for key in codes]].sum() if codes else 0
-        is_text = wordy > sizes.sum() / 2 and len(codes) > sizes.sum() / 2
+        wordy = sizes[np.array([" " in key for key in keys], bool)[best]].sum()
+        is_text = wordy > sizes.sum() / 2 and len(best) > sizes.sum() / 2
         return Typed(column, values, declared or ("text" if is_text else "label"), [], ambiguity)
+
+
+def _most_common(votes: Mapping[str, int]) -> str | None:
+    return max(sorted(vote for vote in votes if votes[vote]), key=votes.__getitem__, default=None)
+
+
+def _among(texts: list[str], wanted: Set[str]) -> Flags:
+    return np.fromiter(map(wanted.__contains__, texts), bool, len(texts))
+
+
+def _label_codes(keys: list[str], marks: set[str], cells: Cells) -> tuple[Floats, Ints]:
+    """The code of each spelling, and the commonest spelling of each code."""
+    counts = cells.counts
+    used = np.flatnonzero(~_among(keys, marks) & (counts > 0)).tolist()
+    # Codes follow the sorted keys, so the order of the rows changes nothing.
+    order = np.array(sorted(used, key=keys.__getitem__), np.int64)
+    in_order, is_first = np.array(keys, object)[order], np.ones(len(order), bool)
+    is_first[1:] = in_order[1:] != in_order[:-1]
+    codes, best = np.cumsum(is_first) - 1, order[is_first]
+    for code, rival in zip(codes[~is_first].tolist(), order[~is_first].tolist(), strict=True):
+        best[code] = min(best[code], rival, key=lambda i: (-counts[i], cells.spellings[i]))
+    meanings = np.full(len(keys), np.nan)
+    meanings[order] = codes
+    return meanings, best
 
 
 def _extent(values: Floats) -> tuple[float, float]:
@@ -304,12 +351,11 @@ def _label_marks(keys: set[str]) -> set[str]:
     return marks - {"-", "--"} if "+" in keys else marks
 
 
-def _merge_yes_and_no(keys: list[str], marks: set[str]) -> list[str]:
+def _merge_yes_and_no(keys: list[str], distinct: set[str], marks: set[str]) -> list[str]:
     """`Y`, `yes` and `TRUE` are one label in a column that holds little but such answers."""
-    labels = set(keys) - marks
-    if not (labels & spelling.YES and labels & spelling.NO):
+    if not (distinct & spelling.YES and distinct & spelling.NO):
         return keys
-    others = labels - spelling.YES - spelling.NO
+    others = distinct - marks - spelling.YES - spelling.NO
     letters_too = not others or (len(others) == 1 and len(next(iter(others))) > 1)
     same = {
         word: answer

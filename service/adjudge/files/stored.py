@@ -1,34 +1,92 @@
 """A dataset as it is stored: an Arrow IPC file of its cells, from which nothing is lost.
 
-A column NAME is held in `number:NAME` (floats), `text:NAME` (a dictionary), or both.
+A column NAME is held in `text:NAME` (a dictionary), in its numbers, or in both. The numbers are
+`number:NAME` (floats) or, where that is exact, `e-2:NAME` (integers, here of hundredths, with the
+type's least value for an empty cell). That is smaller than compressed floats, and far quicker.
 """
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
-from adjudge.files.cells import from_parts
-from adjudge_models import Sheet
+from adjudge.files.cells import split_enum
+from adjudge_models import Cells, Sheet
+from adjudge_models.arrays import Array, Floats
+
+_SCALES = 10.0 ** np.arange(10)
+_BLOCK_ROWS = 32_768  # A block's intermediate results stay within the cache.
 
 
 def dump_sheet(sheet: Sheet) -> memoryview:
-    parts: dict[str, pl.Series] = {}
-    for name, cells in sheet.columns.items():
-        if cells.codes is not None:
-            # A spelling's code is its place in the Enum; -1 takes the null at the end.
-            spellings = pl.Series([*cells.spellings, None], dtype=pl.Enum(cells.spellings))
-            parts[f"text:{name}"] = spellings.gather(cells.codes)
-        if cells.numbers is not None:
-            parts[f"number:{name}"] = pl.Series(cells.numbers)
-        elif cells.codes is None:
-            parts[f"number:{name}"] = pl.Series(np.full(sheet.rows, np.nan))
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        columns = threads.map(_parts, sheet.columns.values())
+        parts = {
+            f"{kind}:{name}": part
+            for name, column in zip(sheet.columns, columns, strict=True)
+            for kind, part in column.items()
+        }
     file = io.BytesIO()
-    pl.DataFrame(parts).write_ipc(file, compression="lz4")
+    pl.DataFrame(parts).write_ipc(file)
     return file.getbuffer()
 
 
 def load_sheet(content: bytes) -> Sheet:
-    parts = pl.read_ipc(content).to_dict()
-    names = dict.fromkeys(part.partition(":")[2] for part in parts)
-    return Sheet({n: from_parts(parts.get(f"number:{n}"), parts.get(f"text:{n}")) for n in names})
+    columns: dict[str, dict[str, pl.Series]] = {}
+    for part in pl.read_ipc(content):
+        kind, _, name = part.name.partition(":")
+        columns.setdefault(name, {})[kind] = part
+    return Sheet({name: _cells(parts) for name, parts in columns.items()})
+
+
+def _parts(cells: Cells) -> dict[str, pl.Series]:
+    parts = {}
+    if cells.codes is not None:
+        # A spelling's code is its place in the Enum; -1 takes the null at the end.
+        spellings = pl.Series([*cells.spellings, None], dtype=pl.String)
+        parts["text"] = spellings.cast(pl.Enum(spellings[:-1])).gather(cells.codes)
+    if cells.numbers is not None:
+        kind, values = _packed(cells.numbers) or ("number", cells.numbers)
+        parts[kind] = pl.Series(values)
+    return parts
+
+
+def _cells(parts: dict[str, pl.Series]) -> Cells:
+    codes, spellings = split_enum(parts.pop("text")) if "text" in parts else (None, [])
+    if not parts:
+        return Cells(None, codes, spellings)
+    kind, part = parts.popitem()
+    if kind == "number":
+        return Cells(part.to_numpy(writable=True), codes, spellings)
+    whole = part.to_numpy()
+    numbers = whole / _SCALES[int(kind.removeprefix("e-"))]
+    numbers[whole == np.iinfo(whole.dtype).min] = np.nan
+    return Cells(numbers, codes, spellings)
+
+
+def _packed(numbers: Floats) -> tuple[str, Array] | None:
+    """The numbers as integers, if the decimals that a sample needs are enough for all."""
+    size = max(np.fmax.reduce(numbers, initial=0), -np.fmin.reduce(numbers, initial=0))
+    if size >= 2**31:
+        return None
+    sample, scales = numbers[:: len(numbers) // 256 + 1], _SCALES[:, None]
+    decimals = int(np.argmin(_differ(np.rint(sample * scales) / scales, sample).any(axis=1)))
+    scale = _SCALES[decimals]
+    kinds = (np.int8, np.int16, np.int32)
+    kind = next((kind for kind in kinds if size * scale <= np.iinfo(kind).max), None)
+    if kind is None:
+        return None
+    packed = np.empty(len(numbers), kind)
+    for start in range(0, len(numbers), _BLOCK_ROWS):
+        block = numbers[start : start + _BLOCK_ROWS]
+        whole = np.rint(block * scale)
+        if _differ(whole / scale, block).any():
+            return None
+        packed[start : start + _BLOCK_ROWS] = np.fmax(whole, np.iinfo(kind).min)
+    return f"e-{decimals}", packed
+
+
+def _differ(first: Floats, second: Floats) -> Array:
+    """Unlike `!=`, false for NaN."""
+    return (first < second) | (first > second)

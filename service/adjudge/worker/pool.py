@@ -23,7 +23,9 @@ _AT_ONCE = 2
 _MOST_WAITING = 24
 _NICENESS = 5
 _TICK_SECONDS = 0.05
-# A process rarely gives memory back, so one that has grown past this is replaced.
+# A process rarely gives memory back, so one that stays past this when idle is replaced. Not at
+# once, as training usually follows an upload and would have to wait for the new one to start.
+_IDLE_SECONDS = 3
 _RETIREMENT_BYTES = 768 * MEBIBYTE
 
 
@@ -42,6 +44,11 @@ class Child:
         own_niceness = os.getpriority(os.PRIO_PROCESS, 0)
         os.setpriority(os.PRIO_PROCESS, self._process.pid, own_niceness + _NICENESS)
         self._pipe.send((settings, warm))
+        self._last_used = monotonic()
+
+    @property
+    def idle_seconds(self) -> float:
+        return monotonic() - self._last_used
 
     @property
     def alive(self) -> bool:
@@ -63,6 +70,7 @@ class Child:
                 if self._pipe.poll(_TICK_SECONDS):
                     kind, value = self._pipe.recv()
                     if kind != "progress":
+                        self._last_used = monotonic()
                         return kind, value
                     progress = value
                 if monotonic() - watched >= _TICK_SECONDS:
@@ -110,7 +118,8 @@ class Pool:
         reusable = False
         try:
             kind, value = child.attempt(work, watch, self._most_memory)
-            reusable = child.memory < _RETIREMENT_BYTES
+            # What a child still holds would count against its next work.
+            reusable = child.memory < self._most_memory / 2
         finally:
             self._give_back(child, reusable=reusable)
         if kind == "failed":
@@ -120,6 +129,10 @@ class Pool:
 
     def keep_warm(self) -> None:
         with self._lock:
+            spare = self._spare
+            if spare and spare.idle_seconds > _IDLE_SECONDS and spare.memory > _RETIREMENT_BYTES:
+                spare.kill()
+                self._spare = None
             if not (self._closed or self._spare or self._busy):
                 self._spare = Child(self._settings, warm=True)
 

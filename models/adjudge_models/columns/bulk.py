@@ -1,0 +1,104 @@
+"""Many spellings at once. Each function gives just what its one-cell parser gives, only sooner."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Flags, Floats, Ints
+from adjudge_models.columns.numbers import Written, parse_number
+from adjudge_models.columns.spelling import fold
+
+_NO_NUMBER = Written(math.nan, math.nan, "")
+_TO_SHAPE = bytes.maketrans(b"23456789", b"1" * 8)
+_NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789\n"))
+_EXPONENT = re.compile(r"e[-+]?[0-9]")
+_EXACT_DIGITS = 15
+_ISO_DATE = re.compile(r"(?!0|1000|9999)\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d)?z?)?", re.ASCII)
+
+
+def fold_all(texts: list[str]) -> list[str]:
+    joined = "|".join(texts)
+    if joined.isascii() and joined.isprintable() and joined.count("|") == len(texts) - 1:
+        padded = f"|{joined}|"
+        if not any(spacing in padded for spacing in ("  ", "| ", " |")):
+            lower = joined.lower()
+            return texts if lower == joined else lower.split("|")
+    return [fold(text) for text in texts]
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """`Written` for many spellings. One that is no number is NaN under both marks."""
+
+    with_point: Floats
+    with_comma: Floats
+    units: Array
+
+    def under(self, mark: str) -> Floats:
+        return self.with_point if mark == "." else self.with_comma
+
+    @property
+    def parsed(self) -> Flags:
+        return ~(np.isnan(self.with_point) & np.isnan(self.with_comma))
+
+    def proving(self, mark: str) -> Flags:
+        return self.parsed & np.isnan(self.under("," if mark == "." else "."))
+
+    @property
+    def ambiguous(self) -> Flags:
+        return np.abs(self.with_point - self.with_comma) > 0
+
+
+def parse_numbers(folded: list[str]) -> Amounts:
+    """`$1,234.50` has the shape `$1,111.10`, and a column has few shapes, so only they are parsed.
+
+    A shape settles the unit, the sign and the power of ten that divides the digits. Both the
+    digits and that power are exact as floats, so their quotient is the correctly rounded value.
+    """
+    if not folded:
+        return Amounts(np.empty(0), np.empty(0), np.empty(0, object))
+    joined = "\n".join(folded).encode(errors="surrogatepass")
+    codes, shapes = _numbered(joined.translate(_TO_SHAPE).split(b"\n"))
+    divisors, units = np.full((2, len(shapes)), np.nan), np.full(len(shapes), "", object)
+    irregular = np.zeros(len(shapes), bool)
+    for index, shape in enumerate(shapes):
+        text, ones = shape.decode(errors="surrogatepass"), shape.translate(None, _NOT_DIGITS)
+        if len(ones) > _EXACT_DIGITS or b"1" not in ones or _EXPONENT.search(text):
+            irregular[index] = True
+        elif number := parse_number(text):
+            divisors[:, index] = int(ones) / number.with_point, int(ones) / number.with_comma
+            units[index] = number.unit
+    powers = np.array([float(10**power) for power in range(_EXACT_DIGITS + 3)])
+    nearest = np.searchsorted(2 * powers, np.abs(np.nan_to_num(divisors)))
+    divisors = np.sign(divisors) * powers[nearest]
+    digits = joined.translate(None, _NOT_DIGITS).split(b"\n")
+    point, comma = np.array([float(text or 0) for text in digits]) / divisors[:, codes]
+    units = units[codes]
+    for row in np.flatnonzero(irregular[codes]).tolist():
+        point[row], comma[row], units[row] = parse_number(folded[row]) or _NO_NUMBER
+    return Amounts(point, comma, units)
+
+
+def iso_seconds(folded: list[str]) -> Floats:
+    """The commonest ISO 8601 forms, read by NumPy. NaN leaves a spelling to `parse_date`."""
+    seconds = np.full(len(folded), np.nan)
+    # NumPy refuses a whole block for one impossible date.
+    for start in range(0, len(folded), 1024):
+        block = folded[start : start + 1024]
+        plain = [t.upper().rstrip("Z") if _ISO_DATE.fullmatch(t) else "NaT" for t in block]
+        try:
+            moments = np.array(plain, "datetime64[s]")
+        except ValueError:
+            continue
+        seconds[start : start + 1024] = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds
+
+
+def _numbered(items: list[bytes]) -> tuple[Ints, list[bytes]]:
+    """Each item's place among the distinct ones, and those."""
+    places: defaultdict[bytes, int] = defaultdict(count().__next__)
+    return np.fromiter(map(places.__getitem__, items), np.int64, len(items)), list(places)

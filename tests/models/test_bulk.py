@@ -1,0 +1,56 @@
+"""Reading many spellings at once gives exactly what reading each alone does."""
+
+import math
+import random
+
+import numpy as np
+
+from adjudge_models.columns.bulk import fold_all, iso_seconds, parse_numbers
+from adjudge_models.columns.cells import Cells
+from adjudge_models.columns.dates import parse_date
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.numbers import parse_number
+from adjudge_models.columns.spelling import fold
+
+
+def filled_in(forms, count):
+    """The forms, with a random digit for each #."""
+    rng = random.Random(0)
+    return [
+        "".join(rng.choice("001123456789") if c == "#" else c for c in form)
+        for form in rng.choices(forms, k=count)
+    ]
+
+
+def test_numbers():
+    digits = ["#", "#.##", "#,###", "#.###,##", "#,##,###.#", "# ###", ".#", "#.", "#e-#", "#-#"]
+    digits += ["#" * 15, "." + "#" * 15, "#" * 9 + "." + "#" * 9, "", "\u0663"]
+    frames = ["{}", "${}", "-{} €", "({})", "{}%", "{} kg", "{}-", "+{}", "a{}", "{} eur"]
+    texts = filled_in([frame.format(form) for frame in frames for form in digits], 5000)
+    expected = [parse_number(text) or (math.nan, math.nan, "") for text in texts]
+    amounts = parse_numbers(texts)
+    np.testing.assert_array_equal(amounts.with_point, [number[0] for number in expected])
+    np.testing.assert_array_equal(amounts.with_comma, [number[1] for number in expected])
+    assert amounts.units.tolist() == [number[2] for number in expected]
+
+
+def test_iso_dates():
+    forms = ["####-0#-1#", "19##-##-##", "20##-02-2#t##:##:##z", "20##-1#-3# 2#:##", "100#-01-01"]
+    read = 0
+    for text in filled_in(forms, 3000):
+        if not math.isnan(seconds := iso_seconds([text])[0]):
+            assert parse_date(text) == (seconds, seconds)
+            read += 1
+    assert read > 1000
+
+
+def test_folding():
+    rng = random.Random(0)
+    for _ in range(3000):
+        texts = ["".join(rng.choices("aaBB1  |\tß", k=rng.randrange(4))) for _ in range(2)]
+        assert fold_all(texts) == [fold(text) for text in texts]
+
+
+def test_a_few_numbers_beside_a_word_are_labels():
+    typed = read_column("grade", Cells.of([1, 2, 3, "other"] * 50))
+    assert typed.column.labels == ["1", "2", "3", "other"]
