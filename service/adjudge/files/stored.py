@@ -28,7 +28,8 @@ def dump_sheet(sheet: Sheet) -> memoryview:
             for kind, part in column.items()
         }
     file = io.BytesIO()
-    pl.DataFrame(parts).write_ipc(file)
+    # One record batch, since Polars rebuilds a whole dictionary for each batch that it reads.
+    pl.DataFrame(parts).write_ipc(file, record_batch_size=max(sheet.rows, 1))
     return file.getbuffer()
 
 
