@@ -37,6 +37,10 @@ class Settings(BaseSettings):
     """The largest body of any other request."""
     max_records: PositiveInt = 100_000
     """The most records in one predict request."""
+    max_decoded_bytes: PositiveInt = 16_384 * MEBIBYTE
+    """The most that a table can take once decompressed, at 8 bytes a cell or more."""
+    max_rows: PositiveInt = 20_000_000
+    """The most rows that a table can have."""
     max_columns: PositiveInt = 10_000
     """The most columns that a table can have."""
     max_queued_jobs: PositiveInt = 1000

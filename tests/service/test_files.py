@@ -1,8 +1,12 @@
 import pytest
 
-from adjudge.files.delimited import read_csv
 from adjudge.files.stored import dump_sheet, load_sheet
 from adjudge_models import Sheet
+from tests.uploads import read
+
+
+def sheet_of(content):
+    return read(content)[0]
 
 
 def table(sheet):
@@ -24,14 +28,14 @@ def table(sheet):
     ],
 )
 def test_a_column_is_read_and_stored_without_loss(cells, expected):
-    sheet = read_csv("\n".join(["x,y", *(f"{cell},k" for cell in cells)]).encode())
+    sheet = sheet_of("\n".join(["x,y", *(f"{cell},k" for cell in cells)]).encode())
     assert [sheet.record(row)["x"] for row in range(sheet.rows)] == expected
     assert table(load_sheet(bytes(dump_sheet(sheet)))) == table(sheet)
 
 
 def test_line_ends_a_byte_order_mark_and_blanks_change_nothing():
-    awkward = read_csv(b"\xef\xbb\xbfa, b,\r\n1,x,\r\n\r\n,,\r\n  \r\n2,y,\r\n\r\n")
-    assert table(awkward) == table(read_csv(b"a,b\n1,x\n2,y"))
+    awkward = sheet_of(b"\xef\xbb\xbfa, b,\r\n1,x,\r\n\r\n,,\r\n  \r\n2,y,\r\n\r\n")
+    assert table(awkward) == table(sheet_of(b"a,b\n1,x\n2,y"))
 
 
 def test_records_with_any_names_are_stored_without_loss():

@@ -16,11 +16,13 @@ from adjudge.errors import (
     OverloadedError,
     TooLargeError,
 )
+from adjudge.files.layout import FileOptions
 from adjudge.stores.datasets import Dataset, DatasetBrief
 from adjudge.stores.rows import Page
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], responses=documented())
 
+_HEADER = r"^(none|false|true|[1-9][0-9]{0,5})$"
 _FILE = {"type": "string", "format": "binary"}
 _RECORDS = {"type": "array", "items": {"type": "object"}}
 _UPLOAD = {
@@ -41,11 +43,26 @@ async def upload_dataset(
     using: Using,
     by: Caller,
     filename: Annotated[str | None, Query(max_length=255, pattern=PRINTABLE)] = None,
+    encoding: Annotated[
+        str | None, Query(pattern=r"^[\w -]{1,40}$", description="Such as cp1250.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Query(max_length=255, description="A name, or a number from 1.")
+    ] = None,
+    header: Annotated[
+        str | None, Query(pattern=_HEADER, description="Its line, from 1, or `none`.")
+    ] = None,
+    footer: Annotated[
+        int | None, Query(ge=0, le=10_000, description="Last rows to leave out.")
+    ] = None,
 ) -> Dataset:
-    """Store a CSV file, as the body or in a form, or JSON records, and say how it was read."""
+    """Store a CSV, Excel, Parquet or JSON file, as the body or in a form; say how it was read."""
+    options = FileOptions(encoding, sheet, header, footer)
     with using.spool.file() as file:
         named = await save_upload(request, file, using.settings.max_upload_bytes)
-        return await run_in_threadpool(using.uploads.add, Path(file.name), filename or named, by)
+        return await run_in_threadpool(
+            using.uploads.add, Path(file.name), filename or named, by, options
+        )
 
 
 @router.get("")

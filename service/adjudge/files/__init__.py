@@ -1,1 +1,1 @@
-"""Reading and writing tables. Only child processes import this package, as Polars is large."""
+"""Reading and writing tables. Polars is large, so a server imports only `layout` from here."""

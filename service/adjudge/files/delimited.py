@@ -1,70 +1,194 @@
-"""Plain CSV: UTF-8, commas, and a header in the first row."""
+"""CSV. Polars reads a regular file; any other is first rewritten as one, line by line."""
 
-from concurrent.futures import ThreadPoolExecutor
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
+import clevercsv
+import numpy as np
 import polars as pl
 
-from adjudge.files.cells import to_cells
-from adjudge_models import InputError, Sheet
-from adjudge_models.columns.spelling import fold
+from adjudge.errors import TooLargeError
+from adjudge.files.body import Body, empty_cells, to_sheet
+from adjudge.files.header import HEAD_ROWS, Line, Top, find_top, is_value
+from adjudge.files.layout import Account, FileOptions
+from adjudge.files.limits import LONGEST_LINE, Limits
+from adjudge.files.scan import scan_cells, scan_text
+from adjudge.files.text import chunks, wrong_encoding
+from adjudge.files.thousands import has_decimal_commas, settle_thousands
+from adjudge_models import Cells, InputError, Sheet
+from adjudge_models.arrays import Ints
 
-_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
-
-# Polars quotes the file in its messages, so they are recognised here and never passed on.
-_CAUSES = {
-    "utf-8": "The file is not UTF-8 text. Save it as CSV UTF-8.",
-    "more fields": (
-        "A row has more cells than the first row. Put the header first, separate cells with "
-        "commas, and quote any cell that holds one."
-    ),
-}
-_OTHER_CAUSE = 'The file is not valid CSV. Look for a stray or unclosed quote (").'
+_SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'"?sep=(.)"?[,;]*\s', re.IGNORECASE)
 
 
-def read_csv(source: Path | bytes) -> Sheet:
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    separator: str
+    skip_lines: int
+
+    def rows(self) -> Iterator[Line]:
+        csv.field_size_limit(LONGEST_LINE)
+        with self.path.open(encoding="utf-8-sig") as file:
+            lines: Iterator[str] = islice(file, self.skip_lines, None)
+            if self.separator == " ":
+                lines = (line.strip() + "\n" for line in lines)
+            reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+            number = self.skip_lines + 1
+            try:
+                for cells in reader:
+                    yield Line(number, cells)
+                    number = self.skip_lines + reader.line_num + 1
+            except csv.Error:
+                raise InputError(
+                    f'Line {number} has a quote (") that is not closed where its cell ends. '
+                    "Close it, and double any quote within a quoted cell."
+                ) from None
+            except UnicodeError:
+                raise wrong_encoding() from None
+
+    def count(self, character: str) -> int:
+        byte = ord(character)
+        arrays = (np.frombuffer(chunk, np.uint8) for chunk in chunks(self.path))
+        return sum(int(np.count_nonzero(array == byte)) for array in arrays)
+
+
+def read_csv(
+    path: Path, options: FileOptions, limits: Limits, account: Account, scratch: Path
+) -> Sheet:
+    """`path` is UTF-8."""
+    sample = _sample(path)
+    declared = _DECLARED.match(sample)
+    separator = declared[1] if declared and declared[1].isascii() else _find_separator(sample)
+    account.file.separator = separator
+    text = _Text(path, separator, 1 if declared else 0)
+    limits.check_shape(0, sample.partition("\n")[0].count(separator) // 2)
+    head = list(islice((line for line in text.rows() if line.filled), HEAD_ROWS))
+    limits.check_shape(0, max((len(line.cells) for line in head), default=0))
+    top = find_top(head, options.header, account)
+    width, first_line = _width(top), top.body[0].number
+    text = replace(text, skip_lines=first_line - 1)
+    limits.check_shape(text.count("\n") - text.skip_lines, width)
+
+    # Polars would keep the space after a separator, and any quotes behind it.
+    spaced = sample.count(f"{separator} ") > 0.9 * sample.count(separator)
+    regular = separator != " " and not spaced and f'{separator} "' not in sample
+    body = _read_regular(text, width) if regular else None
+    if body is None:
+        text, short = _rewrite(text, width, scratch / "regular")
+        body = _body(text, width, first_line, short)
+    if has_decimal_commas(body.columns):
+        written = scan_text(text.path, text.separator, width, text.skip_lines)
+        settle_thousands(body.columns, written, top, account)
+    return to_sheet(top, body, options.footer, account)
+
+
+def _sample(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        sample = file.read(16_384) + (rest := file.readline(LONGEST_LINE))
+    if len(rest) == LONGEST_LINE:
+        raise TooLargeError(f"A line is longer than {LONGEST_LINE:,} characters.")
+    if "\0" in sample:
+        raise wrong_encoding()
+    return sample
+
+
+def _find_separator(sample: str) -> str:
+    lines = [line[:2_000] for line in sample.split("\n") if line.strip()][:60]
+    # A separator is on most lines, which a comma in a title or in the odd cell is not.
+    common = [s for s in _SEPARATORS if sum(s in line for line in lines) > len(lines) / 2]
+    if len(common) > 1:
+        # Decimal commas are on every line but the header.
+        common = [s for s in common if s in lines[0]] if _starts_at_once(lines, common) else common
+        found = clevercsv.Detector().detect("\n".join(lines)[:8_000], delimiters=common)
+        return found.delimiter if found and found.delimiter in common else common[-1]
+    if common == [","] and "," not in lines[0] and all(is_value(x.strip()) for x in lines[1:]):
+        return ";"  # one column of decimal commas
+    if common:
+        return common[0]
+    widths = Counter(len(row) for row in _split_at_spaces(lines)).most_common(1)
+    if widths and widths[0][0] > 1 and widths[0][1] >= 0.9 * len(lines):
+        # One column of full names or dates is no table: a table has a bare number in it.
+        numbered = any(re.fullmatch(r"-?[\d.]+", cell) for cell in lines[-1].split())
+        if widths[0][0] > 3 or (numbered and not is_value(lines[-1].strip().lower())):
+            return " "
+    return next((s for s in _SEPARATORS if lines and s in lines[0]), ",")
+
+
+def _starts_at_once(lines: list[str], separators: list[str]) -> bool:
+    return any(0 < lines[0].count(s) == lines[-1].count(s) for s in separators)
+
+
+def _split_at_spaces(lines: list[str]) -> Iterator[list[str]]:
+    return (re.findall(r'"[^"]*"|\S+', line) for line in lines)
+
+
+def _width(top: Top) -> int:
+    """The header's, give or take a separator that ends every row, or the header alone."""
+    usual = Counter(len(line.cells) for line in top.body).most_common(1)[0][0]
+    if top.header is None:
+        return usual
+    named = len(top.header.cells)
+    longer = top.body if usual > named else [top.header]
+    spare = (cell for line in longer for cell in line.cells[min(usual, named) :])
+    return named if any(cell.strip() for cell in spare) else usual
+
+
+def _body(text: _Text, width: int, first_line: int, short: dict[int, int]) -> Body:
+    columns = scan_cells(text.path, text.separator, width, text.skip_lines)
+
+    @cache
+    def lines() -> Ints:
+        heights = 1 + _within_cells(columns, "\n")
+        return first_line + np.cumsum(heights) - heights
+
+    return Body(columns, lines, short)
+
+
+def _within_cells(columns: list[Cells], character: str) -> Ints:
+    """How often each row's cells hold the character."""
+    total = np.zeros(len(columns[0]), np.int64)
+    for cells in columns:
+        if character in "".join(cells.spellings):
+            counts = [text.count(character) for text in cells.spellings]
+            total += np.array([*counts, 0])[cells.spelling_codes]
+    return total
+
+
+def _read_regular(text: _Text, width: int) -> Body | None:
     try:
-        # Polars would rename a repeated header without a word, so it is read as a row.
-        frame = pl.read_csv(
-            source, has_header=False, infer_schema=False, null_values="", glob=False
-        )
-    except pl.exceptions.NoDataError:
-        raise InputError("The file is empty. Send a CSV file with a header row.") from None
-    except (pl.exceptions.PolarsError, OSError) as error:
-        causes = (cause for sign, cause in _CAUSES.items() if sign in str(error).lower())
-        raise InputError(next(causes, _OTHER_CAUSE)) from None
-    frame = _without_blanks(frame)
-    if frame.height < 2:
-        raise InputError(
-            "The file has no rows below its header. Lines must end in LF or CRLF; "
-            "with curl, send it with --data-binary, since -d drops line ends."
-        )
-    names, columns = _names(frame.row(0)), frame.slice(1).iter_columns()
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        return Sheet(dict(zip(names, threads.map(to_cells, columns), strict=True)))
+        body = _body(text, width, text.skip_lines + 1, {})
+    except pl.exceptions.PolarsError:
+        return None
+    if not (empty_cells(body.columns[-1]) & ~body.blank).any():
+        return body
+    # Polars pads a short row without a word. The number of separators gives it away.
+    with text.path.open("rb") as file:
+        above = b"".join(islice(file, text.skip_lines)).count(text.separator.encode())
+    between = text.count(text.separator) - above - _within_cells(body.columns, text.separator).sum()
+    whole = (rows * (width - 1) for rows in (len(body.blank), int((~body.blank).sum())))
+    return body if between in whole else None
 
 
-def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop the rows and columns that hold nothing at all, not even a name."""
-    # A blank line, even of spaces, is null after its first cell. Most files are spared the scan.
-    if all(frame.null_count().row(0)[1:]):
-        frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-    return frame.select(column.name for column in frame if column.count())
-
-
-def _names(header: tuple[str | None, ...]) -> list[str]:
-    if header.count(None) > len(header) / 2:
-        raise InputError(
-            "Most columns have no name in the first row. Remove any title above the header."
-        )
-    names = [(cell or "").strip() or f"column_{n}" for n, cell in enumerate(header, 1)]
-    for separator, called in _SEPARATORS.items():
-        if len(names) == 1 and separator in names[0]:
-            raise InputError(f"The cells are separated by {called}. Save the file with commas.")
-    seen = set()
-    for name in names:
-        if fold(name) in seen:
-            message = "Two columns have this name, case and spacing aside. Give each its own."
-            raise InputError.at(name, message)
-        seen.add(fold(name))
-    return names
+def _rewrite(text: _Text, width: int, target: Path) -> tuple[_Text, dict[int, int]]:
+    short = {}
+    with target.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for row, line in enumerate(text.rows()):
+            if len(line.cells) > width and line.filled:
+                raise InputError(
+                    f"Line {line.number} has more cells ({len(line.cells)}) than the table has "
+                    f"columns ({width}). Quote any cell that holds the separator or, if the "
+                    "header is on another line, set the option `header`."
+                )
+            if len(line.cells) < width and line.filled:
+                short[row] = len(line.cells)
+            writer.writerow((line.cells + [""] * width)[:width])
+    return _Text(target, ",", 0), short

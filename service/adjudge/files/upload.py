@@ -1,17 +1,68 @@
-"""Choosing the reader for an upload."""
+"""Choosing the reader for an upload. The bytes decide, as names and content types often lie."""
 
+import gzip
 import re
+import zlib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from adjudge.files.delimited import read_csv
-from adjudge.files.records import read_records
-from adjudge_models import Sheet
+from adjudge.files.layout import Account, FileOptions, FileReading
+from adjudge.files.limits import Limits
+from adjudge.files.parquet import read_parquet
+from adjudge.files.records import is_json_lines, read_records
+from adjudge.files.text import CHUNK, as_utf8, chunks
+from adjudge.files.workbook import read_workbook
+from adjudge.settings import Settings
+from adjudge_models import InputError, Sheet
 
-# The bytes decide, since curl and many clients declare a content type that nobody chose.
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\[\]])')
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_upload(path: Path) -> Sheet:
-    with path.open("rb") as file:
-        start = file.read(1024)
-    return read_records(path.read_bytes()) if _JSON_START.match(start) else read_csv(path)
+def read_upload(
+    source: Path | bytes, options: FileOptions, settings: Settings
+) -> tuple[Sheet, Account]:
+    """A file, or JSON records given as bytes."""
+    account = Account(FileReading(format="json"))
+    if isinstance(source, bytes):
+        return read_records(source, Limits.of(settings, len(source))), account
+    limits = Limits.of(settings, source.stat().st_size)
+    with TemporaryDirectory(dir=source.parent) as scratch:
+        return _read(source, options, limits, account, Path(scratch)), account
+
+
+def _read(
+    path: Path, options: FileOptions, limits: Limits, account: Account, scratch: Path
+) -> Sheet:
+    file = account.file
+    if _start(path).startswith(b"\x1f\x8b"):
+        path, file.compression = _gunzip(path, scratch / "plain", limits), "gzip"
+    if (start := _start(path)).startswith(b"PAR1\x15"):
+        file.format = "parquet"
+        return read_parquet(path, limits, account)
+    if start.startswith(_WORKBOOK_STARTS):
+        file.format = "excel"
+        return read_workbook(path, options, limits, account)
+    path, file.encoding = as_utf8(path, options.encoding, scratch)
+    if _JSON_START.match(_start(path)):
+        content = path.read_bytes()
+        file.format = "jsonl" if is_json_lines(content) else "json"
+        return read_records(content, limits)
+    file.format = "csv"
+    return read_csv(path, options, limits, account, scratch)
+
+
+def _start(path: Path) -> bytes:
+    return next(chunks(path), b"")
+
+
+def _gunzip(path: Path, target: Path, limits: Limits) -> Path:
+    try:
+        with gzip.open(path) as source, target.open("wb") as plain:
+            while chunk := source.read(CHUNK):
+                limits.check_decoded(source.tell())
+                plain.write(chunk)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("The gzip file is damaged or cut short. Send it again.") from None
+    return target

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import delete, insert, select
 
 from adjudge.errors import ConflictError, NotFoundError
+from adjudge.files.layout import FileReading
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.database import Database
@@ -30,6 +31,7 @@ class DatasetBrief(Row, frozen=True):
 class Dataset(DatasetBrief, frozen=True):
     columns: list[ColumnProfile]
     warnings: list[Notice]
+    file: FileReading | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class StoredTable:
     id: str
     checksum: str
     profile: Profile
+    file: FileReading | None = None
 
     def read(self, blobs: Blobs) -> bytes:
         return artifacts.verify(blobs.get(blob_name(self.id)), self.checksum, f"Dataset {self.id}")
@@ -56,6 +59,7 @@ class Datasets:
     def add(self, table: StoredTable, filename: str | None, by: str) -> Dataset:
         """Register a table whose blob is stored."""
         profile = table.profile.model_dump(mode="json")
+        profile["file"] = table.file.model_dump(mode="json") if table.file else None
         brief = DatasetBrief(
             id=table.id, filename=filename, rows=table.profile.rows, created_at=now(), created_by=by
         ).model_dump()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from adjudge.files.layout import FileOptions
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import Dataset, Datasets, StoredTable, blob_name
 from adjudge.stores.rows import new_id
@@ -15,11 +16,19 @@ class Uploads:
         self._blobs = blobs
         self._workshop = workshop
 
-    def add(self, source: Path | bytes, filename: str | None, by: str) -> Dataset:
+    def add(
+        self,
+        source: Path | bytes,
+        filename: str | None,
+        by: str,
+        options: FileOptions | None = None,
+    ) -> Dataset:
         """Store a file, or JSON records given as bytes."""
         dataset_id = new_id("ds")
         try:
-            table: StoredTable = self._workshop.run(Ingest(dataset_id, source))
+            table: StoredTable = self._workshop.run(
+                Ingest(dataset_id, source, options or FileOptions())
+            )
         except Exception:
             self._blobs.discard(blob_name(dataset_id))
             raise

@@ -1,0 +1,185 @@
+"""Leaves out what is not data below a header: blanks, repeated headers, totals and footnotes."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from adjudge.files.header import Top, is_value, name_columns
+from adjudge.files.layout import Account
+from adjudge_models import Cells, InputError, Sheet
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.numbers import parse_number
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import fold
+
+_TOTAL = re.compile(
+    r"\s*(?:(?:grand|sub|overall)[ -]?)?(?:totals?|totale|totaal|total général|sum|summe|gesamt"
+    r"|gesamtsumme|gesamtergebnis|suma|average|mean)\s*(?::|\(.*\))?\s*|.{1,60} (?:sub)?total",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(
+    r"[*†©]|# |\(?\d+ (?:rows?|records?)\b|(?:sources?|notes?|quelle|total \w+) ?:"
+    r"|(?:generated|exported|printed|created) (?:on|by|at|from)\b|end of (?:report|file)"
+)
+_AS_NUMBERS = ColumnSettings(type="number")
+_TAIL_ROWS = 50
+_MOST_TOTALS = 5_000
+
+
+@dataclass
+class Body:
+    columns: list[Cells]
+    lines: Callable[[], Ints]
+    """The line on which each row starts. Only called when there is something to report."""
+    short: Mapping[int, int] = field(default_factory=dict)
+    """The rows that had too few cells, and how many they had."""
+
+    @cached_property
+    def blank(self) -> Array:
+        blank = np.ones(len(self.columns[0]), bool)
+        for cells in self.columns:
+            if blank.any():
+                blank &= empty_cells(cells)
+        return blank
+
+    def texts(self, row: int) -> list[str]:
+        cells = (column.cell(row) for column in self.columns)
+        return ["" if cell is None else fold(str(cell)) for cell in cells]
+
+
+def empty_cells(cells: Cells) -> Array:
+    if cells.codes is None and cells.numbers is not None:
+        return np.isnan(cells.numbers)
+    return np.isnan(cells.read([0.0 if text.strip() else np.nan for text in cells.spellings]))
+
+
+def to_sheet(top: Top, body: Body, footer: int | None, account: Account) -> Sheet:
+    """`footer` is how many rows at the end are not data, if the user said."""
+    width, keep = len(body.columns), ~body.blank
+    given = ((top.header.cells if top.header else []) + [""] * width)[:width]
+    dropped = {"empty_row": np.flatnonzero(body.blank).tolist()}
+    dropped["repeated_header"] = _repeats(body, given)
+    keep[dropped["repeated_header"]] = False
+    if footer is None:
+        dropped["footer"] = _footnotes(body, keep)
+        keep[dropped["footer"]] = False
+        dropped["total"] = _Totals(body, keep).find()
+    else:
+        dropped["footer"] = np.flatnonzero(keep)[::-1][:footer].tolist()
+    for reason, rows in dropped.items():
+        if rows:
+            keep[rows] = False
+            account.drop(reason, body.lines()[rows].tolist())
+    if (row := next((row for row in body.short if keep[row]), None)) is not None:
+        raise InputError(
+            f"Line {body.lines()[row]} has fewer cells ({body.short[row]}) than the table has "
+            f"columns ({width}). Complete it or, for a closing note, set the option `footer`."
+        )
+    if not keep.any():
+        raise InputError("The file has no rows below its header.")
+    columns = body.columns if keep.all() else [c.take(np.flatnonzero(keep)) for c in body.columns]
+    used = [n for n in range(width) if given[n].strip() or not empty_cells(columns[n]).all()]
+    account.drop("empty_column", sorted({*range(1, width + 1)} - {n + 1 for n in used}))
+    names = name_columns([given[n] for n in used], account)
+    return Sheet({name: columns[n] for name, n in zip(names, used, strict=True)})
+
+
+def _rows_spelled(cells: Cells, matches: Callable[[str], object]) -> list[int]:
+    codes = [code for code, text in enumerate(cells.spellings) if matches(text)]
+    return np.flatnonzero(np.isin(cells.spelling_codes, codes)).tolist() if codes else []
+
+
+def _repeats(body: Body, given: list[str]) -> list[int]:
+    named = [(c, name) for c, name in zip(body.columns, given, strict=True) if name.strip()]
+    if not named:
+        return []
+    cells, name = min(named, key=lambda pair: (is_value(fold(pair[1])), len(pair[0].spellings)))
+    rows = _rows_spelled(cells, lambda text: text.lstrip("\ufeff") == name)
+    header = [fold(name) for name in given]
+    return [row for row in rows if body.texts(row) == header]
+
+
+def _holds_values(cells: Cells) -> bool:
+    sample = [fold(str(c)) for r in range(min(len(cells), 30)) if (c := cells.cell(r)) is not None]
+    return sum(map(is_value, sample)) > len(sample) / 2
+
+
+def _footnotes(body: Body, keep: Array) -> list[int]:
+    """A last row with few cells is a note only if it could not be a record with gaps."""
+    notes: list[int] = []
+    sure, width = 0, len(body.columns)
+    for row in np.flatnonzero(keep)[:0:-1][:_TAIL_ROWS].tolist():
+        filled = [(n, text) for n, text in enumerate(body.texts(row)) if text]
+        if width == 1 or not filled or len(filled) > max(1, width / 2):
+            break
+        column, text = filled[0]
+        marked, wordy = bool(_NOTE.match(text)), " " in text and not is_value(text)
+        if _TOTAL.fullmatch(text) or not (marked or (wordy and len(filled) == 1)):
+            break
+        notes.append(row)
+        apart = body.blank[row - 1] and body.blank[:row].sum() < row / 3
+        if marked or apart or _holds_values(body.columns[column]):
+            sure = len(notes)
+    return notes[:sure]
+
+
+class _Totals:
+    """A total is known by its arithmetic, since `Total` is also a name that a customer can have."""
+
+    def __init__(self, body: Body, keep: Array) -> None:
+        self._body, self._keep = body, keep.copy()
+        self._numbers: dict[int, Floats] = {}
+
+    def find(self) -> list[int]:
+        body, found, start = self._body, [], 0
+        if len(body.columns) == 1 or not self._keep.any():
+            return []
+        last = int(np.flatnonzero(self._keep)[-1])
+        first = next(cells for cells in body.columns if not empty_cells(cells.take(slice(9))).all())
+        labelled = _rows_spelled(first, _TOTAL.fullmatch)
+        labelled = labelled if len(labelled) <= _MOST_TOTALS else []
+        for row in sorted({*labelled, last}):
+            filled = [text for text in body.texts(row) if text]
+            words = [text for text in filled if not is_value(text)]
+            named = len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
+            gaps = len(filled) < len(body.columns)
+            if not self._keep[row] or not (named or row in labelled or (gaps and not words)):
+                continue
+            sums = max(self._agreeing(row, since, bool(words)) for since in {0, start})
+            if words:
+                is_total = sums > 0 or (named and row in labelled and _holds_values(first))
+            else:
+                is_total = row > 2 and sums == len(filled) and (sums > 1 or row > 20)
+            if is_total:
+                found.append(row)
+                self._keep[row], start = False, row
+            elif named and row == last and len(labelled) <= len(found) + 1:
+                raise InputError.at(
+                    "footer",
+                    f"Line {body.lines()[row]} reads like a total, but is not the sum of the rows "
+                    "above. Set the option `footer` to 1 to leave it out, or to 0 to keep it.",
+                )
+        return found
+
+    def _agreeing(self, row: int, since: int, labelled: bool) -> int:
+        """How many of the row's numbers are the sum, or with a label the mean, of those above."""
+        count = 0
+        for column, text in enumerate(self._body.texts(row)):
+            if not (written := parse_number(text)):
+                continue
+            if column not in self._numbers:
+                typed = read_column("", self._body.columns[column], _AS_NUMBERS)
+                self._numbers[column] = typed.values
+            above = self._numbers[column][since:row][self._keep[since:row]]
+            above = above[~np.isnan(above)]
+            if len(above) < 2 or (np.count_nonzero(above) < 2):
+                continue
+            is_mean = labelled and any(t in ("average", "mean") for t in self._body.texts(row))
+            expected = above.mean() if is_mean else above.sum()
+            readings = [written.with_point, written.with_comma]
+            count += bool(np.isclose(readings, expected, rtol=1e-4, atol=0.006).any())
+        return count

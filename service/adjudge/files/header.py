@@ -1,0 +1,181 @@
+"""Finds the header among the first rows of a grid, from CSV or a workbook alike."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from adjudge.files.layout import Account
+from adjudge_models import InputError
+from adjudge_models.columns import spelling
+from adjudge_models.columns.dates import parse_date
+from adjudge_models.columns.numbers import UNITS, parse_number
+from adjudge_models.columns.spelling import fold, quoted
+
+HEAD_ROWS = 200
+_NO_VALUE = (
+    spelling.MISSING
+    | spelling.NOT_A_NUMBER
+    | spelling.NO_MEASUREMENT
+    | spelling.SPREADSHEET_ERRORS
+    | {"inf", "-inf"}
+)
+_PLACEHOLDER = re.compile(r"(?:[a-z]|var|col|column|field)[ _]?\d*")
+_BRACKETED = re.compile(r"[(\[].*[)\]]|in \S+|[-=]{3,}")
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    def folded(self, column: int) -> str:
+        return fold(self.cells[column]) if column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Top:
+    header: Line | None
+    body: list[Line]
+    """The first rows of data."""
+
+
+def find_top(head: Sequence[Line], option: str | None, account: Account) -> Top:
+    rows = [line for line in head if line.filled]
+    if not rows:
+        raise InputError("The file is empty. Send a table with a header and rows.")
+    start = _first_row(rows, option)
+    titles, first, body = rows[:start], rows[start], rows[start + 1 :]
+    header: Line | None = first
+    if option in ("none", "false") or (option is None and not _Columns(first, body).is_header()):
+        if titles and option is None:
+            raise _unclear(titles[0], "could be a title, the header or data")
+        header, body = None, rows[start:]
+        account.warn(
+            "no_header",
+            f"Line {first.number} was read as data, and the columns named column_1, column_2, ... "
+            f"If it is the header, set the option `header={first.number}`.",
+        )
+    elif body and _Columns(body[0], body[1:]).is_second_header(first):
+        spare = body.pop(0)
+        if not (option or "").isdigit() and _names_better(spare, first):
+            header, spare = spare, first
+        account.drop("second_header", [spare.number])
+    if not body:
+        raise InputError(
+            "The file has no rows below its header. "
+            "With curl, send it with --data-binary, since -d drops line ends."
+        )
+    account.drop("title", [line.number for line in titles])
+    account.file.header = header.number if header else None
+    return Top(header, body)
+
+
+def name_columns(given: Sequence[str], account: Account) -> list[str]:
+    """An empty name becomes `column_3`, and a second `amount` becomes `amount_2`."""
+    written = {fold(name) for name in given}
+    uses: dict[str, int] = {}
+    names = []
+    for position, cell in enumerate(given, 1):
+        name = base = " ".join(cell.strip().splitlines()) or f"column_{position}"
+        while fold(name) in uses or (fold(name) != fold(cell) and fold(name) in written):
+            uses[fold(base)] = uses.get(fold(base), 1) + 1
+            name = f"{base}_{uses[fold(base)]}"
+        if name != base:
+            message = f"Column {position} is also called {quoted(base)}, so it was renamed."
+            account.warn("renamed_column", message, name)
+        uses[fold(name)] = 1
+        names.append(name)
+    return names
+
+
+def is_value(folded: str) -> bool:
+    return bool(parse_number(folded) or parse_date(folded))
+
+
+def _first_row(rows: list[Line], option: str | None) -> int:
+    if option and option.isdigit():
+        numbers = [line.number for line in rows]
+        if int(option) not in numbers:
+            raise InputError.at("header", f"Line {option} is empty, or too far down the file.")
+        return numbers.index(int(option))
+    counts = sorted(line.filled for line in rows)
+    full = counts[len(counts) * 3 // 4]
+    for index, line in enumerate(rows):
+        if option in ("none", "false"):
+            if line.filled > 1 or full == 1 or " " not in line.folded(0):
+                return index
+        elif line.folded(0).startswith("# ") and line.filled < full:
+            continue
+        elif line.filled > full / 2 or (full == 2 and not line.folded(0)):
+            return index
+    return 0
+
+
+def _names_better(second: Line, first: Line) -> bool:
+    """`X1, X2` or a few group captions give way to real names. Names never give way to units."""
+    names = [fold(cell) for cell in second.cells if cell.strip()]
+    if len(set(names)) < len(names) or sum(map(_is_unit, names)) > len(names) / 2:
+        return False
+    codes = all(_PLACEHOLDER.fullmatch(fold(cell)) for cell in first.cells if cell.strip())
+    return second.filled > first.filled or (codes and second.filled == first.filled)
+
+
+def _is_unit(folded: str) -> bool:
+    return folded in UNITS or bool(_BRACKETED.fullmatch(folded))
+
+
+def _unclear(line: Line, doubt: str) -> InputError:
+    return InputError.at(
+        "header",
+        f"Line {line.number} {doubt}. Set the option `header` to the header's line, or to `none`.",
+    )
+
+
+class _Columns:
+    """How one row compares with the columns below it."""
+
+    def __init__(self, row: Line, below: list[Line]) -> None:
+        self.row = row
+        self.words: list[str] = []  # its words above numbers or dates
+        self.values: list[str] = []  # its numbers or dates above the same
+        self.recurring = 0  # its labels that are found again below
+        below = [line for line in below if line.cells != row.cells][: 20_000 // len(row.cells) + 5]
+        for column in range(len(row.cells)):
+            if (cell := row.folded(column)) in _NO_VALUE:
+                continue
+            cells = [text for line in below if (text := line.folded(column)) not in _NO_VALUE]
+            if cells and sum(map(is_value, cells[:30])) >= 0.6 * len(cells[:30]):
+                if is_value(cell):
+                    self.values.append(cell)
+                elif cell not in cells:
+                    self.words.append(cell)
+            else:
+                self.recurring += cell in cells
+
+    def is_header(self) -> bool:
+        if not self.values:
+            return bool(self.words) or self.recurring <= self.row.filled / 2
+        if not self.recurring and (2 * len(self.words) >= len(self.values) or self._counts_up()):
+            return True
+        if self.words:
+            raise _unclear(self.row, "could be the header or data")
+        return False
+
+    def is_second_header(self, first: Line) -> bool:
+        if self.values or self.recurring or not self.words:
+            return False
+        fuller = self.row.filled > first.filled
+        return len(set(self.words)) > 1 or fuller or all(map(_is_unit, self.words))
+
+    def _counts_up(self) -> bool:
+        """Columns named 2023, 2024, or 0, 1, 2."""
+        if not all(value.isdecimal() for value in self.values):
+            return False
+        numbers = [int(value) for value in self.values]
+        named = (numbers[0] > 1900 and len(numbers) > 1) or (numbers[0] == 0 and len(numbers) > 2)
+        return named and all(b == a + 1 for a, b in pairwise(numbers))

@@ -1,0 +1,65 @@
+"""What a person may say about a file, and what we tell them about it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from adjudge_models.errors import Notice, notice
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: str | None = None
+    sheet: str | None = None
+    header: str | None = None
+    """A line number, `true` or `none`."""
+    footer: int | None = None
+
+
+class Dropped(BaseModel):
+    reason: Literal[
+        "title", "second_header", "repeated_header", "empty_row", "empty_column", "total", "footer"
+    ]
+    count: int
+    at: list[int] = Field(description="The first 20 lines, or columns, counted from 1.")
+
+
+class FileReading(BaseModel):
+    format: Literal["csv", "excel", "parquet", "json", "jsonl"]
+    compression: Literal["gzip"] | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+    header: int | None = Field(default=None, description="The line that names the columns.")
+    dropped: list[Dropped] = []
+
+
+_ROWS_WITH_CONTENT = {
+    "title": "a title above the header; the option `header` names the header's line",
+    "second_header": "a second header or a row of units",
+    "repeated_header": "a repeat of the header",
+    "total": "totals; the option `footer=0` keeps them",
+    "footer": "a footer; the option `footer=0` keeps it",
+}
+
+
+@dataclass
+class Account:
+    """Filled in as a file is read."""
+
+    file: FileReading
+    warnings: list[Notice] = field(default_factory=list)
+
+    def warn(self, code: str, message: str, column: str | None = None) -> None:
+        self.warnings.append(notice(code, message, column))
+
+    def drop(self, reason: str, places: list[int]) -> None:
+        if not places:
+            return
+        at = sorted(places)[:20]
+        entry = {"reason": reason, "count": len(places), "at": at}
+        self.file.dropped.append(Dropped.model_validate(entry))
+        if why := _ROWS_WITH_CONTENT.get(reason):
+            lines = ", ".join(map(str, at)) + (", ..." if len(places) > len(at) else "")
+            self.warn("dropped_rows", f"Left out line {lines} as {why}.")
