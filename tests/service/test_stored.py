@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from adjudge.files.cells import to_cells
+from adjudge.files.scan import scan_cells
 from adjudge.files.stored import dump_sheet, load_sheet
 from adjudge_models import Cells, Sheet
 
@@ -36,3 +37,29 @@ def test_words_among_numbers_are_kept_apart():
     sheet = Sheet({"a": to_cells(pl.Series(["0.5", "inf", None, "n/a", "-10", "1e20"]))})
     cells = load_sheet(bytes(dump_sheet(sheet))).columns["a"]
     assert [cells.cell(row) for row in range(6)] == [0.5, "inf", None, "n/a", -10, 10**20]
+
+
+def test_a_file_in_batches_gives_the_cells_of_whole_columns(tmp_path):
+    rows = range(140_000)
+    frame = pl.DataFrame(
+        {
+            "late code": [*map(str, rows), "007"],
+            "late word": [*map(str, rows), "n/a"],
+            "early word": ["n/a", *map(str, rows)],
+            "many labels": [None, *(f"a{row % 70_000}" for row in rows)],
+        }
+    )
+    frame.write_csv(tmp_path / "a.csv")
+    scanned = Sheet(
+        dict(zip(frame.columns, scan_cells(tmp_path / "a.csv", ",", 4, 1), strict=True))
+    )
+    for name, cells in load_sheet(bytes(dump_sheet(scanned))).columns.items():
+        whole = to_cells(frame[name])
+        np.testing.assert_equal(vars(cells), vars(whole))
+        assert str(cells.cell(140_000)) == frame[name][-1]
+
+
+def test_a_late_long_row_is_noticed(tmp_path):
+    (tmp_path / "a.csv").write_text("1,2\n" * 140_000 + "1,2,3\n")
+    with pytest.raises(pl.exceptions.PolarsError):
+        scan_cells(tmp_path / "a.csv", ",", 2, 0)

@@ -8,33 +8,64 @@ from adjudge_models.arrays import Array, Floats
 
 _LONG_WHOLE_NUMBER = r"^[+-]?[0-9]{16,}$"
 _SAMPLE_ROWS = 200
+MOST_IN_ENUM = 65_535  # A longer one is slow to build.
 
 
 def to_cells(text: pl.Series) -> Cells:
     """Empty cells are null in `text`."""
-    # The first rows settle most columns of labels, which spares casting all the rest.
-    is_long = len(text) > 100 * _SAMPLE_ROWS
-    ruled_out = is_long and _plain_numbers(text.head(_SAMPLE_ROWS)) is None
-    if ruled_out or (plain := _plain_numbers(text)) is None:
-        return Cells(None, *_spelled(text))
-    numbers, rest = plain
-    if rest is None:
-        return Cells(numbers, None, [])
-    return Cells(None if np.isnan(numbers).all() else numbers, *_spelled(rest))
+    gathering = Gathering()
+    gathering.add(text)
+    return gathering.cells()
 
 
-def split_enum(spelled: pl.Series) -> tuple[Array, list[str]]:
-    """The codes and spellings of an Enum."""
-    assert isinstance(spelled.dtype, pl.Enum)
-    codes = spelled.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
-    return codes, spelled.dtype.categories.to_list()
+class Gathering:
+    """A column that arrives in pieces. The text of its plain numbers is not kept."""
+
+    def __init__(self) -> None:
+        self._numbers = bytearray()  # It grows in place, where joining arrays would copy them.
+        self._texts: list[pl.Series | int] = []  # A piece without text is only its length.
+        self.needs_text = False
+        """Whether a late cell showed that the text was needed after all, so there are no cells."""
+
+    def add(self, text: pl.Series) -> None:
+        if self.needs_text:
+            return
+        if (self._numbers or self._may_start_numbers(text)) and (plain := _plain_numbers(text)):
+            numbers, rest = plain
+            self._numbers += numbers.data
+            self._texts.append(len(text) if rest is None else rest)
+        elif self._numbers:
+            self.needs_text = True
+        else:
+            self._texts.append(text)
+
+    def cells(self) -> Cells:
+        numbers = np.frombuffer(self._numbers)
+        if all(isinstance(text, int) for text in self._texts):
+            return Cells(numbers, None, [])
+        empty = pl.Series(dtype=pl.String)
+        filled = [empty.clear(text) if isinstance(text, int) else text for text in self._texts]
+        return Cells(None if np.isnan(numbers).all() else numbers, *spell_out(pl.concat(filled)))
+
+    def _may_start_numbers(self, text: pl.Series) -> bool:
+        # The first rows settle most columns of labels, which spares casting all the rest.
+        is_short = len(text) < 100 * _SAMPLE_ROWS
+        return not self._texts and (is_short or bool(_plain_numbers(text.head(_SAMPLE_ROWS))))
 
 
-def _spelled(text: pl.Series) -> tuple[Array, list[str]]:
+def spell_out(text: pl.Series) -> tuple[Array, list[str]]:
+    """Each cell's code, and the spellings in their order of appearance."""
     distinct = text.unique(maintain_order=True).drop_nulls()
     if len(distinct) == len(text):
         return np.arange(len(text), dtype=np.int32), distinct.to_list()
-    return split_enum(text.cast(pl.Enum(distinct)))
+    if len(distinct) < MOST_IN_ENUM:
+        return codes_of(text.cast(pl.Enum(distinct))), distinct.to_list()
+    places = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+    return codes_of(text.replace_strict(distinct, places, default=None)), distinct.to_list()
+
+
+def codes_of(coded: pl.Series) -> Array:
+    return coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
 def _plain_numbers(text: pl.Series) -> tuple[Floats, pl.Series | None] | None:

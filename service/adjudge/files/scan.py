@@ -5,20 +5,36 @@ from pathlib import Path
 
 import polars as pl
 
-from adjudge.files.cells import to_cells
+from adjudge.files.cells import Gathering, to_cells
 from adjudge_models import Cells
+
+_BATCH_ROWS = 65_536
 
 
 def scan_cells(path: Path, separator: str, width: int, skip_lines: int) -> list[Cells]:
     """Raises a `PolarsError` on a long row or a stray quote. A short or blank row is padded."""
-    columns = scan_text(path, separator, width, skip_lines).iter_columns()
+    scan = _scan(path, separator, width, skip_lines)
+    columns = {name: Gathering() for name in scan.collect_schema()}
+
+    def finish(name: str) -> Cells:
+        return to_cells(again[name]) if columns[name].needs_text else columns[name].cells()
+
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        return list(threads.map(to_cells, columns))
+        # In batches, as the text of a number takes twice the memory of its value, or more.
+        for batch in scan.collect_batches(chunk_size=_BATCH_ROWS):
+            list(threads.map(Gathering.add, columns.values(), batch))
+        late = [name for name, column in columns.items() if column.needs_text]
+        again = scan.select(late).collect().to_dict() if late else {}
+        return list(threads.map(finish, columns))
 
 
 def scan_text(path: Path, separator: str, width: int, skip_lines: int) -> pl.DataFrame:
+    return _scan(path, separator, width, skip_lines).collect()
+
+
+def _scan(path: Path, separator: str, width: int, skip_lines: int) -> pl.LazyFrame:
     """The file is UTF-8, and its lines end in LF or CRLF."""
-    return pl.read_csv(
+    return pl.scan_csv(
         path,
         has_header=False,
         separator=separator,

@@ -1,8 +1,8 @@
 """A dataset as it is stored: an Arrow IPC file of its cells, from which nothing is lost.
 
-A column NAME is held in `text:NAME` (a dictionary), in its numbers, or in both. The numbers are
-`number:NAME` (floats) or, where that is exact, `e-2:NAME` (integers, here of hundredths, with the
-type's least value for an empty cell). That is smaller than compressed floats, and far quicker.
+A column NAME is held in `text:NAME` (strings, as a dictionary if few), in its numbers, or in both.
+The numbers are `number:NAME` (floats) or, where that is exact, `e-2:NAME` (integers, here of
+hundredths, with the type's least value for an empty cell): smaller and quicker than compression.
 """
 
 import io
@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from adjudge.files.cells import split_enum
+from adjudge.files.cells import MOST_IN_ENUM, codes_of, spell_out
 from adjudge_models import Cells, Sheet
 from adjudge_models.arrays import Array, Floats
 
@@ -44,9 +44,11 @@ def load_sheet(content: bytes) -> Sheet:
 def _parts(cells: Cells) -> dict[str, pl.Series]:
     parts = {}
     if cells.codes is not None:
-        # A spelling's code is its place in the Enum; -1 takes the null at the end.
+        # The code -1 takes the null at the end.
         spellings = pl.Series([*cells.spellings, None], dtype=pl.String)
-        parts["text"] = spellings.cast(pl.Enum(spellings[:-1])).gather(cells.codes)
+        if len(spellings) < MOST_IN_ENUM:
+            spellings = spellings.cast(pl.Enum(spellings[:-1]))
+        parts["text"] = spellings.gather(cells.codes)
     if cells.numbers is not None:
         kind, values = _packed(cells.numbers) or ("number", cells.numbers)
         parts[kind] = pl.Series(values)
@@ -54,7 +56,7 @@ def _parts(cells: Cells) -> dict[str, pl.Series]:
 
 
 def _cells(parts: dict[str, pl.Series]) -> Cells:
-    codes, spellings = split_enum(parts.pop("text")) if "text" in parts else (None, [])
+    codes, spellings = _spellings(parts.pop("text")) if "text" in parts else (None, [])
     if not parts:
         return Cells(None, codes, spellings)
     kind, part = parts.popitem()
@@ -64,6 +66,12 @@ def _cells(parts: dict[str, pl.Series]) -> Cells:
     numbers = whole / _SCALES[int(kind.removeprefix("e-"))]
     numbers[whole == np.iinfo(whole.dtype).min] = np.nan
     return Cells(numbers, codes, spellings)
+
+
+def _spellings(text: pl.Series) -> tuple[Array, list[str]]:
+    if isinstance(text.dtype, pl.Enum):
+        return codes_of(text), text.dtype.categories.to_list()
+    return spell_out(text)
 
 
 def _packed(numbers: Floats) -> tuple[str, Array] | None:
