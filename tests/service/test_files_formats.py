@@ -112,6 +112,18 @@ def test_without_a_header_no_row_is_lost():
     assert list(records("city,2023,2024\nOslo,5,7\nBern,1,2\n")[0]) == ["city", "2023", "2024"]
 
 
+def test_words_below_the_header_are_settled_by_the_header_option():
+    content = text([HEADER, ["Graz", "pending", "refused"], *ROWS])
+    with pytest.raises(InputError, match=r"Line 2 .* `header`"):
+        read(content)
+    assert len(records(content, header="1")) == 5
+    assert list(records(content, header="2")[0]) == ["Graz", "pending", "refused"]
+
+
+def test_a_sheet_of_notes_is_passed_over():
+    assert records(workbook([["Read me"], ["From the bank"]], Loans=[HEADER, *ROWS])) == RECORDS
+
+
 def test_duplicate_and_empty_names():
     assert list(records("a,A,,a_2\n1,2,3,4\n")[0]) == ["a", "A_3", "column_3", "a_2"]
 
@@ -207,7 +219,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_a_crash():
 
 
 def test_the_reply_says_how_the_file_was_read(api):
-    content = workbook([["a"], [1]], Loans=[["Loans"], HEADER, *ROWS])
+    content = workbook([["a", "b"], [1, 2]], Loans=[["Loans"], HEADER, *ROWS])
     assert "'Loans'" in refused(api.post("/datasets", content=content), 422)["detail"]
     made = ok(api.post("/datasets?sheet=loans", content=content), 201)
     assert [made["file"][key] for key in ("format", "sheet", "header")] == ["excel", "Loans", 2]

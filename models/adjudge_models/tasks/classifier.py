@@ -105,7 +105,9 @@ class Classifying(Supervised, frozen=True):
             )
             raise InputError.at("event", message)
         if target.distinct == len(counts):
-            check_classes(target.name, counts, self.event)
+            # The profile lists `60 months` as 60, so there only the fit can check the event.
+            respelled = target.unit or target.format == "decimal_comma"
+            check_classes(target.name, counts, None if respelled else self.event)
         return "two_classes" if self.needs_event or target.distinct == 2 else "many_classes"
 
     def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:

@@ -96,7 +96,8 @@ def _sample(path: Path) -> str:
     if len(rest) == LONGEST_LINE:
         raise TooLargeError(f"A line is longer than {LONGEST_LINE:,} characters.")
     if "\0" in sample:
-        raise wrong_encoding()
+        line = sample.count("\n", 0, sample.index("\0")) + 1
+        raise InputError(f"Line {line} holds a NUL byte. {wrong_encoding()}")
     return sample
 
 

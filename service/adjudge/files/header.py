@@ -21,7 +21,7 @@ _NO_VALUE = (
     | spelling.SPREADSHEET_ERRORS
     | {"inf", "-inf"}
 )
-_PLACEHOLDER = re.compile(r"(?:[a-z]|var|col|column|field)[ _]?\d*")
+_PLACEHOLDER = re.compile(r"y|(?:[a-z]|var|col|column|field)[ _]?\d+")
 _BRACKETED = re.compile(r"[(\[].*[)\]]|in \S+|[-=]{3,}")
 
 
@@ -60,11 +60,19 @@ def find_top(head: Sequence[Line], option: str | None, account: Account) -> Top:
             f"Line {first.number} was read as data, and the columns named column_1, column_2, ... "
             f"If it is the header, set the option `header={first.number}`.",
         )
-    elif body and _Columns(body[0], body[1:]).is_second_header(first):
-        spare = body.pop(0)
-        if not (option or "").isdigit() and _names_better(spare, first):
-            header, spare = spare, first
-        account.drop("second_header", [spare.number])
+    elif body and (second := _Columns(body[0], body[1:])).is_second_header(first):
+        free = not (option or "").isdigit()
+        if free and _names_better(body[0], first):
+            header = body.pop(0)
+            account.drop("second_header", [first.number])
+        elif 2 * sum(map(_is_unit, second.words)) >= len(second.words):
+            account.drop("second_header", [body.pop(0).number])
+        elif free:
+            raise InputError.at(
+                "header",
+                f"Line {body[0].number} has words above columns of numbers. Set the option "
+                f"`header` to {body[0].number} if it is the header, or else to {first.number}.",
+            )
     if not body:
         raise InputError(
             "The file has no rows below its header. "

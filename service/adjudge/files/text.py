@@ -47,7 +47,8 @@ def wrong_encoding() -> InputError:
 def _detect(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(CHUNK)
-        if not (wide := b"\0" in sample[:4096]):
+        marked = sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if not (wide := marked or sample.count(0) > len(sample) / 8):
             # The only accent may be on the last line, and ASCII says nothing.
             while sample and sample.isascii():
                 sample = file.read(CHUNK)

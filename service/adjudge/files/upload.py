@@ -3,6 +3,7 @@
 import gzip
 import re
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,9 +60,10 @@ def _start(path: Path) -> bytes:
 
 def _gunzip(path: Path, target: Path, limits: Limits) -> Path:
     try:
-        with gzip.open(path) as source, target.open("wb") as plain:
+        with path.open("rb") as packed, gzip.open(packed) as source, target.open("wb") as plain:
             while chunk := source.read(CHUNK):
-                limits.check_decoded(source.tell())
+                # Measured against the bytes read so far, a long bomb fails as soon as a short one.
+                replace(limits, sent_bytes=packed.tell()).check_decoded(source.tell())
                 plain.write(chunk)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("The gzip file is damaged or cut short. Send it again.") from None

@@ -79,8 +79,10 @@ def _choose(workbook: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             return load(found[0])
     else:
         shown = (s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
-        filled = (sheet for name in shown if (sheet := load(name)).height > 1)
-        if len(tables := list(islice(filled, 2))) == 1:
+        filled = [sheet for name in shown if (sheet := load(name)).height > 1]
+        # Beside a table, a sheet of one short column is a cover or a page of notes.
+        tables = [sheet for sheet in filled if sheet.width > 1 or sheet.height > 30] or filled
+        if len(tables) == 1:
             return tables[0]
         if not tables:
             raise InputError("The workbook is empty: no visible sheet has a header and rows.")
