@@ -3,7 +3,9 @@
 from adjudge_models.catalogue import compile_kernels, describe_algorithms
 from adjudge_models.columns.cells import Cells, Sheet
 from adjudge_models.columns.profile import Profile, profile
+from adjudge_models.comparison import Comparison, Entrant
 from adjudge_models.errors import InputError
+from adjudge_models.evaluation.splits import Judging
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.tasks import AnyRecipe, parse_recipe
@@ -13,7 +15,10 @@ from adjudge_models.training import Trained, train
 __all__ = [
     "AnyRecipe",
     "Cells",
+    "Comparison",
+    "Entrant",
     "InputError",
+    "Judging",
     "Pipeline",
     "Profile",
     "Recipe",

@@ -45,11 +45,13 @@ def describe_algorithms() -> list[dict[str, Any]]:
 
 def compile_kernels() -> None:
     """Compiles, or loads, every kernel by training each learner on a tiny synthetic table."""
-    numbers = np.random.default_rng(0).normal(size=60)
+    numbers = np.random.default_rng(0).normal(size=300)
     sheet = Sheet(
         {
             "number": Cells.of(numbers.round(1).tolist()),
-            "label": Cells.of(["a", "b", None] * 20),
+            "other": Cells.of(numbers[::-1].tolist()),
+            "third": Cells.of(np.roll(numbers, 7).tolist()),
+            "label": Cells.of(["a", "b", None] * 100),
             "answer": Cells.of((numbers > 0).tolist()),
         }
     )

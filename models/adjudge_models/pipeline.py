@@ -8,7 +8,9 @@ from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reader import Reader
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema, record_schema
-from adjudge_models.errors import InputError
+from adjudge_models.errors import InputError, notice
+from adjudge_models.evaluation.fingerprints import Fingerprints
+from adjudge_models.evaluation.splits import Judging
 from adjudge_models.plain import from_plain, stored, to_plain
 from adjudge_models.tasks.base import Answer, Explain, Judge
 
@@ -20,6 +22,7 @@ class Pipeline:
     judge: Judge
     example: dict[str, Any]
     """A record of typical values. It is no row of the training table."""
+    seen: Fingerprints | None
 
     def predict(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """An answer for each record, or an error that names each bad row and field."""
@@ -41,13 +44,21 @@ class Pipeline:
             answers[row] = {"errors": faults}
         return answers
 
-    def evaluate(self, sheet: Sheet) -> dict[str, Any]:
+    def evaluate(self, sheet: Sheet, judging: Judging | None = None) -> dict[str, Any]:
         """How well the version does on rows that have the target."""
         if not sheet.rows:
             raise InputError("There are no rows to evaluate on.")
         reading = self.reader.read_sheet(sheet)
         reading.raise_faults()
-        return dict(self.judge.evaluate(reading.table, sheet, self.schema))
+        evaluation = self.judge.evaluate(reading.table, sheet, self.schema, judging or Judging())
+        scored = reading.table.values[:, : len(self.schema.scored)]
+        if self.seen and (count := self.seen.count_seen(scored)):
+            message = (
+                f"This version was trained on {count} of these {sheet.rows} rows, which flatters "
+                "it. Its training report is on rows that it did not see."
+            )
+            evaluation["warnings"].append(notice("training_data", message))
+        return dict(evaluation)
 
     def warm_up(self) -> None:
         """Loads every kernel and table that answering needs."""

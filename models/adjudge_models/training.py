@@ -24,7 +24,8 @@ class Trained:
 def train(sheet: Sheet, recipe: Recipe, run: Run | None = None) -> Trained:
     outcome = recipe.fit(sheet, replace(run or Run(), seed=recipe.seed))
     example = _typical_record(outcome.schema.reader(outcome.judge.also_reads), sheet)
-    return Trained(Pipeline(recipe.task, outcome.schema, outcome.judge, example), outcome.report)
+    pipeline = Pipeline(recipe.task, outcome.schema, outcome.judge, example, outcome.seen)
+    return Trained(pipeline, outcome.report)
 
 
 def _typical_record(reader: Reader, sheet: Sheet) -> dict[str, Any]:

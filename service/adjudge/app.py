@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from adjudge.api import (
     batches,
+    comparisons,
     datasets,
     decisions,
     health,
@@ -43,6 +44,7 @@ from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
 from adjudge.stores.registry import Registry
 from adjudge.usecases.batches import BATCH_KIND, BatchScoring
+from adjudge.usecases.comparisons import COMPARISON_KIND, Comparisons
 from adjudge.usecases.evaluation import Evaluation
 from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.scoring import Scoring
@@ -57,7 +59,11 @@ def create_app(settings: Settings) -> ASGIApp:
     changes = Changes(settings.folder("run") / "changes")
     pool = Pool(settings)
     services = _create_services(settings, changes, pool)
-    performers = {KIND: services.training.perform, BATCH_KIND: services.batch_scoring.perform}
+    performers = {
+        KIND: services.training.perform,
+        BATCH_KIND: services.batch_scoring.perform,
+        COMPARISON_KIND: services.comparisons.perform,
+    }
     runner = Runner(services.jobs, pool, performers)
     versions = LoadedVersions(services.registry, changes)
     scoring = Scoring(services.decisions, services.metrics, settings.max_records)
@@ -87,7 +93,17 @@ def create_app(settings: Settings) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     api.state.services = services
-    for resource in (datasets, training, jobs, predict, batches, decisions, models, keys):
+    for resource in (
+        datasets,
+        training,
+        comparisons,
+        jobs,
+        predict,
+        batches,
+        decisions,
+        models,
+        keys,
+    ):
         api.include_router(resource.router, prefix=PREFIX)
     api.include_router(health.router)
     api.include_router(metrics.router)
@@ -121,6 +137,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         uploads=uploads,
         training=Training(tables, uploads, registry, queue, blobs, pool),
         evaluation=Evaluation(tables, registry, pool),
+        comparisons=Comparisons(database, tables, registry, queue, pool),
         batches=scored,
         batch_scoring=BatchScoring(database, tables, registry, scored, queue, pool, download),
         decisions=Decisions(LogFile(log)) if settings.decision_log else None,

@@ -66,3 +66,10 @@ def test_upload_train_predict_evaluate_retrain_promote_and_roll_back(data, serve
 
     ok(api.post(f"/models/{name}/rollback"))
     assert answers() == original
+
+
+def test_the_columns_that_leak_are_named(data, server, model):
+    dataset = server.upload(read_rows(data / "ai4i_maintenance.csv"))
+    recipe = {"task": "diagnosis", "target": "Machine failure", "algorithm": "logistic"}
+    report = server.train(model, dataset=dataset, **recipe)["report"]
+    assert report["suspected_leaks"] == ["TWF", "HDF", "PWF", "OSF"]

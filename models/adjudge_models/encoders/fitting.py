@@ -13,6 +13,7 @@ from adjudge_models.columns.column import Column, DateColumn, LabelColumn, Numbe
 from adjudge_models.columns.dates import DAY
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.encoders import labels, numbers
+from adjudge_models.encoders.crosses import cross
 from adjudge_models.encoders.labels import Coded
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.steps import Encoder, Source, Step, WideFlags
@@ -22,8 +23,13 @@ from adjudge_models.numerics.encoding import Shape, Take
 
 Style = Literal["native", "scaled", "ranked"]
 _NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank"}
-_MANY_LABELS = 32
 _WIDEST_DENSE = 64
+_LABEL_DEFAULTS = {  # and the most labels for which it holds; past that, target means
+    "native": ("category", 32),
+    "scaled": ("one_hot", math.inf),
+    "ranked": ("one_hot", _WIDEST_DENSE),
+}
+_INNER_FOLDS = 10
 
 
 def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examples]:
@@ -32,6 +38,8 @@ def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examp
     for position, column in enumerate(lesson.table.columns):
         if column.name not in lesson.left_out:
             builder.add_column(position, column)
+    for combination in lesson.crosses if style == "native" else ():
+        builder.add(*cross(lesson.table, *combination))
     encoder = Encoder(builder.steps, builder.blocks)
     design = encoder.transform(lesson.table)
     for feature, values in builder.training_values.items():
@@ -64,9 +72,14 @@ class _Builder:
         elif isinstance(column, DateColumn):
             self._add_date(source)
 
+    def add(self, step: Step, training_values: Floats | None) -> None:
+        if training_values is not None:
+            self.training_values[len(self.steps)] = training_values
+        self.steps.append(step)
+
     @cached_property
-    def _shuffled(self) -> Ints:
-        return np.random.default_rng(self.seed).permutation(len(self.lesson))
+    def _inner_folds(self) -> Ints:
+        return np.random.default_rng(self.seed).permutation(len(self.lesson)) % _INNER_FOLDS
 
     def _add_number(self, source: Source, settings: ColumnSettings) -> None:
         feature = Feature(source.name, monotone=settings.direction)
@@ -93,8 +106,8 @@ class _Builder:
 
     def _add_label(self, source: Source, names: list[str], settings: ColumnSettings) -> None:
         coded = Coded.of(source, names, source.values(self.lesson.table))
-        native = "category" if len(names) <= _MANY_LABELS else "target_mean"
-        match settings.encoding or (native if self.style == "native" else "one_hot"):
+        usual, most = _LABEL_DEFAULTS[self.style]
+        match settings.encoding or (usual if len(names) <= most else "target_mean"):
             case "category" if self.style == "native":
                 self.steps += labels.category(coded)
             case "one_hot" if len(names) > _WIDEST_DENSE and self.style != "native":
@@ -104,10 +117,9 @@ class _Builder:
                 self.steps += labels.one_hot(coded)
                 self.steps += [numbers.missing_flag(source)] if coded.counts[-1] else []
             case "target_mean":
-                means = labels.target_means(coded, self.lesson, self._shuffled)
+                means = labels.target_means(coded, self.lesson, self._inner_folds)
                 for step, values in [*means, labels.frequency(coded)]:
-                    self.training_values[len(self.steps)] = values
-                    self.steps.append(step)
+                    self.add(step, values)
             case encoding:
                 raise _unsuited(source.name, encoding, "these labels under this algorithm")
 

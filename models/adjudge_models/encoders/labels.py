@@ -59,32 +59,35 @@ def one_hot(coded: Coded) -> list[Step]:
     ]
 
 
-def target_means(coded: Coded, lesson: Lesson, order: Ints) -> list[tuple[Step, Floats]]:
+def target_means(coded: Coded, lesson: Lesson, folds: Ints) -> list[tuple[Step, Floats]]:
     """Each label's smoothed mean target, with the values to train on in its place.
 
-    A training row sees only the rows before it in `order`, so its own answer never leaks in.
+    A training row sees only the rows of the other `folds`, so its own answer never leaks in.
     """
-    encoded = []
+    encoded, count = [], int(folds.max()) + 1
+    cells = coded.codes * count + folds
     for suffix, outcome in _outcomes(lesson):
         weighted = outcome * lesson.weights
         prior = weighted.sum() / lesson.weights.sum()
         spread = math.sqrt(np.average((outcome - prior) ** 2, weights=lesson.weights)) or 1.0
         excess = (weighted - prior * lesson.weights) / spread
-        sums, sizes = (
-            np.bincount(coded.codes, w, len(coded.counts)) for w in (excess, lesson.weights)
+        by_fold = np.stack(
+            [np.bincount(cells, w, len(coded.counts) * count) for w in (excess, lesson.weights)]
         )
+        sums, sizes = totals = by_fold.reshape(2, -1, count).sum(axis=2)
         feature = Feature(f"{coded.source.name} mean{suffix}")
         step = coded.look_up(sums / (sizes + _PRIOR_ROWS), 0.0, feature)
-        before = _sums_before(coded, order, np.stack([excess, lesson.weights]))
-        encoded.append((step, before[0] / (before[1] + _PRIOR_ROWS)))
+        others = totals[:, coded.codes] - by_fold[:, cells]
+        encoded.append((step, others[0] / (others[1] + _PRIOR_ROWS)))
     return encoded
 
 
 def frequency(coded: Coded) -> tuple[Step, Floats]:
     """How common the label is. A training row does not count itself, since a new row cannot."""
     rows = len(coded.codes)
-    step = coded.look_up(coded.counts / rows, 0.0, Feature(f"{coded.source.name} frequency"))
-    return step, (coded.counts[coded.codes] - 1) / rows
+    feature, scale = Feature(f"{coded.source.name} frequency"), 2 / math.log(rows + 1)
+    step = coded.look_up(scale * np.log1p(coded.counts), 0.0, feature)
+    return step, scale * np.log(coded.counts[coded.codes])
 
 
 def _outcomes(lesson: Lesson) -> list[tuple[str, Floats]]:
@@ -93,12 +96,3 @@ def _outcomes(lesson: Lesson) -> list[tuple[str, Floats]]:
     sizes = np.bincount(lesson.target.astype(np.int64))
     commonest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES_WITH_MEANS].tolist()
     return [(f" of class {code}", (lesson.target == code) * 1.0) for code in commonest]
-
-
-def _sums_before(coded: Coded, order: Ints, amounts: Floats) -> Floats:
-    grouped = order[np.argsort(coded.codes[order], kind="stable")]
-    running = np.cumsum(amounts[:, grouped], axis=1) - amounts[:, grouped]
-    firsts = (np.cumsum(coded.counts) - coded.counts)[coded.codes[grouped]]
-    before = np.empty_like(amounts)
-    before[:, grouped] = running - running[:, firsts]
-    return before

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
+from adjudge_models.numerics.encoding import Take
+
+Cross = tuple[Take, int, int]
+"""How to combine a number with a second column, and the positions of both."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,20 @@ class Lesson:
     """The date column from which other dates are measured."""
     left_out: frozenset[str] = frozenset()
     """Columns of the table that get no feature."""
+    crosses: tuple[Cross, ...] = ()
 
     def __len__(self) -> int:
         return len(self.target)
 
     def settings_of(self, name: str) -> ColumnSettings:
         return self.settings.get(name) or ColumnSettings()
+
+    def sample(self, most: int, seed: int) -> "Lesson":
+        if len(self) <= most:
+            return self
+        return self.take(
+            np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False))
+        )
 
     def take(self, rows: Ints) -> "Lesson":
         table, target, weights = self.table.take(rows), self.target[rows], self.weights[rows]

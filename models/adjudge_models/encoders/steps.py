@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -90,6 +91,15 @@ class Encoder:
         pairs = [(step.source.first, step.source.second) for step in self.steps]
         pairs += [(b.position, b.position) for b in self.blocks for _ in b.names]
         return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def narrowed(self, kept: list[int]) -> "Encoder":
+        """The same encoder, for a table of only these columns."""
+
+        def moved(source: Source) -> Source:
+            return replace(source, first=kept.index(source.first), second=kept.index(source.second))
+
+        steps = [replace(step, source=moved(step.source)) for step in self.steps]
+        return Encoder(steps, [replace(b, position=kept.index(b.position)) for b in self.blocks])
 
     def transform(self, table: Table) -> Design:
         dense = encode(table.values, *self._program)

@@ -16,7 +16,16 @@ _MOST_JACKKNIFED = 2_000
 _JACKKNIFE_GROUPS = 10
 
 
-class Validation(Spec, frozen=True):
+class Judging(Spec, frozen=True):
+    """How predictions are measured."""
+
+    level: float = Field(default=0.95, gt=0, lt=1, description="Confidence level of the intervals.")
+    losses: dict[str, dict[str, float]] | None = Field(
+        default=None, description="The loss of each true label, then each predicted one."
+    )
+
+
+class Validation(Judging, frozen=True):
     """How the report's rows are kept from the model. `time` and `group` shape the split."""
 
     method: Literal["auto", "kfold", "holdout", "jackknife"] = Field(
@@ -26,10 +35,6 @@ class Validation(Spec, frozen=True):
     folds: int = Field(default=5, ge=2, le=100)
     share: float | None = Field(
         default=None, gt=0, le=0.5, description="Of the rows, for a holdout."
-    )
-    level: float = Field(default=0.95, gt=0, lt=1, description="Confidence level of the intervals.")
-    losses: dict[str, dict[str, float]] | None = Field(
-        default=None, description="The loss of each true label, then each predicted one."
     )
 
 
@@ -52,6 +57,13 @@ class Plan:
     refits: bool = True
     """Whether the served model is fitted on all rows, or is the model of the only split."""
 
+    @classmethod
+    def across(cls, splits: list[Split], method: str) -> "Plan":
+        """Each split is reported on, with choices made on the others."""
+        ends = np.cumsum([len(split.test) for split in splits])
+        reports = np.split(np.arange(ends[-1]), ends[:-1])
+        return cls(method, splits, np.ones(ends[-1], bool), reports)
+
     @property
     def rows(self) -> Ints:
         return np.concatenate([split.test for split in self.splits])
@@ -66,6 +78,8 @@ class Splitter:
     seed: int
     time: Floats | None = None
     group: Floats | None = None
+    copies: Array | None = None
+    """Equal for rows that copy each other, which stay together if there is no group."""
 
     def plan(self, validation: Validation) -> Plan:
         rows, method = len(self.target), validation.method
@@ -85,6 +99,20 @@ class Splitter:
         count = min(count, int(units.max()) + 1)
         fold_of_row = self._ranks(units) % count
         return [_split(fold_of_row == fold) for fold in range(count)]
+
+    def shared_folds(self, count: int) -> list[Split]:
+        """For comparisons. With a time, each fold is a period, trained on all that came before."""
+        if self.time is None:
+            return self.folds(count)
+        times = np.nan_to_num(self.time, nan=-np.inf)
+        starts = np.unique(np.sort(times)[np.arange(1, count + 1) * len(times) // (count + 1)])
+        period = np.searchsorted(starts[starts > times.min()], times, side="right")
+        if period.max() < 2:
+            raise InputError.at("time", "A comparison over time needs three periods or more.")
+        return [
+            Split(np.flatnonzero(period < later), np.flatnonzero(period == later))
+            for later in range(1, period.max() + 1)
+        ]
 
     def held_out(self, share: float) -> Flags:
         """The newest rows if there is a time, otherwise an even draw."""
@@ -107,8 +135,10 @@ class Splitter:
 
     def _units(self) -> Ints:
         """What is dealt: a row, or a group. A row with no group is a group of its own."""
-        if self.group is None:
+        if self.group is None and self.copies is None:
             return np.arange(len(self.target))
+        if self.group is None:
+            return np.unique(np.asarray(self.copies), return_inverse=True)[1]
         units: Ints = np.unique(self.group, return_inverse=True, equal_nan=False)[1]
         if not units.any():
             raise InputError.at("group", "Every row is in one group, so none can be held out.")
@@ -131,10 +161,7 @@ class Splitter:
         return ranks[units]
 
     def _cross(self, splits: list[Split], method: str) -> Plan:
-        ends = np.cumsum([len(split.test) for split in splits])
-        reports = np.split(np.arange(ends[-1]), ends[:-1])
-        by = "" if self.group is None else " by group"
-        return Plan(method + by, splits, np.ones(ends[-1], bool), reports)
+        return Plan.across(splits, method if self.group is None else f"{method} by group")
 
     def _jackknife(self) -> Plan:
         units = self._units()
@@ -156,6 +183,8 @@ class Splitter:
     def _single_fit(self, share: float) -> Plan:
         split = _split(self.held_out(share))
         group = None if self.group is None else self.group[split.test]
+        if group is not None and len(np.unique(group)) < 2:
+            group = None
         inner = Splitter(self.target[split.test], self.classes, self.seed, group=group)
         judges = inner.held_out(0.5)
         return Plan(f"holdout{self._by}", [split], ~judges, [np.flatnonzero(judges)], refits=False)

@@ -1,14 +1,17 @@
 """What `auto` tries."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.evaluation.splits import LARGE_TABLE
 from adjudge_models.fitting.candidates import Candidate, Penalties, Rounds
 from adjudge_models.learners.base import Capabilities
 from adjudge_models.learners.boosting import Boosting
 from adjudge_models.plain import Spec
+
+_MOST_TREES = 1_500  # of one member, which keeps an answer and its reasons quick
 
 
 class Auto(Spec, frozen=True):
@@ -29,8 +32,30 @@ class Auto(Spec, frozen=True):
         default=None,
         gt=0,
         le=86_400,
-        description="A time budget. A fit that it cuts short can vary.",
+        description="A time budget for the fit. A fit that it cuts short can vary from run to run.",
     )
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
-        return [Rounds(Boosting()), Penalties("ranked")]
+        """Models that err in different ways, the slowest first so that threads finish together."""
+        # More rows bear longer steps and more leaves; many classes each take a share of a tree.
+        size = len(lesson) / 10_000
+        pace = min(max(size**0.25, 1.0), 2.5) * (1.5 if lesson.classes > 2 else 1.0)
+
+        def boosting(rate: float, **settings: Any) -> Rounds:
+            shared = {"trees": _MOST_TREES, "row_share": 0.8, "column_share": 0.5}
+            return Rounds(Boosting(learning_rate=round(rate * pace, 3), **shared | settings))
+
+        symmetric = {"shape": "symmetric", "gain_noise": 0.5}
+        if len(lesson) >= LARGE_TABLE:
+            return [
+                boosting(0.05, **symmetric, depth=6, l2=5),
+                boosting(0.04, leaves=32, l2=5),
+                Penalties(),
+            ]
+        return [
+            Penalties(),
+            boosting(0.08, **symmetric, depth=6, l2=2, random_thresholds=True),
+            boosting(0.04, **symmetric, depth=5, l2=5, bins=128),
+            boosting(0.06, leaves=32, min_leaf_rows=4, random_thresholds=True),
+            boosting(0.04, leaves=16, min_leaf_rows=10, l2=3, column_share=0.4),
+        ]

@@ -1,7 +1,8 @@
 """Fits a predictor, and says what it predicts for rows that had no say in it."""
 
+import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,24 +16,32 @@ from adjudge_models.errors import InputError
 from adjudge_models.evaluation.calibration import Calibration, calibrate
 from adjudge_models.evaluation.splits import Plan
 from adjudge_models.fitting.auto import Auto
-from adjudge_models.fitting.candidates import AsGiven, Path, Trial
+from adjudge_models.fitting.candidates import trace_as_given
+from adjudge_models.fitting.discovery import discover_crosses
 from adjudge_models.fitting.fan_out import fan_out
 from adjudge_models.fitting.predictor import Member, Predictor
+from adjudge_models.fitting.trial import Path, Refine, Trial
 from adjudge_models.learners.base import Learner, Model
 from adjudge_models.numerics.run import Run
+from adjudge_models.plain import stored
 
 _LEAST_SHARE = 0.05
+_SEARCH_SHARE = 0.7  # of a time budget; the rest is for the last fit, on all rows
 
 
-@dataclass(frozen=True)
+@stored("held_out")
 class HeldOut:
     """Calibrated margins for some rows of a lesson."""
 
     rows: Ints
     margins: Floats
 
+    def among(self, rows: Ints) -> "HeldOut":
+        kept = np.isin(self.rows, rows)
+        return HeldOut(self.rows[kept], self.margins[kept])
 
-@dataclass(frozen=True)
+
+@stored("fitted")
 class Fitted:
     predictor: Predictor
     reported: HeldOut
@@ -53,11 +62,19 @@ class _Choice:
         return self.calibration.apply(_margins_at(paths, self.steps, among))
 
 
-def fit_predictor(lesson: Lesson, algorithm: Learner | Auto, plan: Plan, run: Run) -> Fitted:
+def fit_predictor(
+    lesson: Lesson, algorithm: Learner | Auto, plan: Plan, refine: Refine, run: Run
+) -> Fitted:
     # Threads work on whole fits; BLAS's own would fight them and make sums depend on their number.
     with threadpool_limits(1):
-        tracing = 0.8 if plan.refits else 1.0
-        paths = _trace(lesson, algorithm, plan, run.part(0, tracing))
+        trial, tracing = Trial(lesson, plan, refine, run.seed), 0.8 if plan.refits else 1.0
+        if isinstance(algorithm, Auto):
+            paths = _search(algorithm, trial, run.part(0, tracing))
+        else:
+            paths = [trace_as_given(algorithm, trial, run.part(0, tracing))]
+        if not (paths := [path for path in paths if np.isfinite(path.totals).all()]):
+            message = "The fit diverged. Lower the learning rate, or rescale very large numbers."
+            raise InputError.at("algorithm", message)
         choice = _choose(paths, plan.tunes)
         predictor = _assemble(paths, choice, run.part(tracing, 1))
         reported = _cross_fit(paths, plan)
@@ -65,18 +82,25 @@ def fit_predictor(lesson: Lesson, algorithm: Learner | Auto, plan: Plan, run: Ru
     return Fitted(predictor, reported, tuning, _describe(paths, choice))
 
 
-def _trace(lesson: Lesson, algorithm: Learner | Auto, plan: Plan, run: Run) -> list[Path]:
-    if isinstance(algorithm, Auto):
-        # The rest of the budget is for the last fit, on all rows.
-        trial = Trial(lesson, plan, time.monotonic() + 0.7 * (algorithm.seconds or np.inf))
-        candidates = algorithm.candidates(lesson)
-    else:
-        trial, candidates = Trial(lesson, plan), [AsGiven(algorithm)]
-    paths = fan_out(lambda index, run: candidates[index].trace(trial, run), len(candidates), run)
-    if sound := [path for path in paths if np.isfinite(path.totals).all()]:
-        return sound
-    message = "The fit diverged. Lower the learning rate, or rescale very large numbers."
-    raise InputError.at("algorithm", message)
+def _search(auto: Auto, trial: Trial, run: Run) -> list[Path]:
+    started, candidates = time.monotonic(), auto.candidates(trial.lesson)
+    given, styles = trial.refine, {candidate.style for candidate in candidates}
+
+    def with_crosses(lesson: Lesson) -> Lesson:
+        refined = given(lesson)
+        return replace(refined, crosses=discover_crosses(refined, run.seed))
+
+    trial = replace(trial, refine=with_crosses)
+    folds = fan_out(lambda i, _: trial.folds(i, styles), len(trial.plan.splits), run.part(0, 0.1))
+    end = started + _SEARCH_SHARE * (auto.seconds or np.inf)
+
+    def trace(index: int, own: Run) -> Path:
+        # Each gets its share of the time that is left, so the last is not starved by the first.
+        now, turns = time.monotonic(), math.ceil((len(candidates) - index) / run.threads)
+        timed, candidate = replace(trial, deadline=now + (end - now) / turns), candidates[index]
+        return candidate.trace(timed, [fold[candidate.style] for fold in folds], own)
+
+    return fan_out(trace, len(candidates), run.part(0.1, 1))
 
 
 def _choose(paths: list[Path], among: Flags) -> _Choice:
@@ -108,11 +132,12 @@ def _assemble(paths: list[Path], choice: _Choice, run: Run) -> Predictor:
     trial, slopes = paths[0].trial, choice.calibration.slopes
     chosen = np.flatnonzero(slopes).tolist() or [0]
     styles = sorted({paths[index].style for index in chosen})
-    encoded = {s: fit_encoder(trial.lesson, s, run.seed) for s in styles if trial.plan.refits}
+    lesson = trial.refine(trial.lesson) if trial.plan.refits else None
+    encoded = {style: fit_encoder(lesson, style, run.seed) for style in styles if lesson}
 
     def final_fit(position: int, run: Run) -> tuple[Encoder, Model]:
         path, step = paths[chosen[position]], choice.steps[chosen[position]]
-        if trial.plan.refits or path.first_fit is None:
+        if trial.plan.refits:
             encoder, examples = encoded[path.style]
             return encoder, path.learners[step].fit(examples, run)
         return path.first_fit(step)

@@ -13,6 +13,7 @@ from adjudge_models.numerics.encoding import add_by_column
 from adjudge_models.plain import stored
 
 _ROWS_AT_ONCE = 20_000
+_ROWS_FOR_IMPORTANCE = 300
 
 
 @stored("member")
@@ -52,6 +53,15 @@ class Predictor:
             baselines = baselines + member.slope * baseline
             add_by_column(totals, parts, self.encoders[member.encoder].columns, member.slope)
         return baselines, totals
+
+    def importance(self, table: Table) -> dict[str, float]:
+        """Each column's share of the contributions' mean size over some rows, largest first."""
+        sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_IMPORTANCE))
+        sizes = np.abs(self.contributions(sample, self.margins(sample).argmax(axis=1))[1]).sum(
+            axis=0
+        )
+        shares = (sizes / (sizes.sum() or 1)).tolist()
+        return {table.columns[i].name: shares[i] for i in np.argsort(-sizes, kind="stable")}
 
     def summary(self) -> list[dict[str, Any]]:
         return [

@@ -22,7 +22,6 @@ class Take(IntEnum):
     RATIO = 5
     DIFFERENCE = 6
     PRODUCT = 7
-    PAIR = 8
 
 
 class Shape(IntEnum):
@@ -33,10 +32,8 @@ class Shape(IntEnum):
     CURVE = 2  # the knots, then the outputs at them; flat beyond the ends
     FLAG = 3  # the value to look for, the output if it is that, the output if not
     LOOK_UP = 4  # an output for each code, then one for unseen labels
-    SEARCH = 5  # sorted keys, an output for each, then one for any other key
-
-
-_PAIR_SHIFT = 2.0**24
+    OVER_TYPICAL = 5  # what to divide by, for each label of the second column
+    LESS_TYPICAL = 6  # what to subtract, for each label of the second column
 
 
 @kernel
@@ -57,6 +54,11 @@ def encode(values: Floats, plan: Ints, parameters: Floats, if_missing: Floats) -
                     value = np.nan
             if np.isnan(value):
                 value = if_missing[feature]
+            elif plan[feature, 3] >= Shape.OVER_TYPICAL:
+                code = values[row, plan[feature, 2]]
+                typical = parameters[start + int(code)] if code >= 0 else np.nan
+                is_ratio = plan[feature, 3] == Shape.OVER_TYPICAL
+                value = value / typical if is_ratio else value - typical
             elif plan[feature, 3] != Shape.SAME:
                 value = _shape(plan[feature, 3], value, parameters, start, plan[feature, 6])
             design[row, feature] = value
@@ -81,8 +83,6 @@ def _take(take: int, first: float, second: float) -> float:
         return first - second
     if take == Take.PRODUCT:
         return first * second
-    if take == Take.PAIR:
-        return -1.0 if first < 0 or second < 0 else first * _PAIR_SHIFT + second
     if take == Take.DAYS_UNTIL:
         return (second - first) / 86_400
     if take == Take.HOUR:
@@ -112,9 +112,7 @@ def _shape(shape: int, value: float, table: Floats, start: int, end: int) -> flo
     else:
         size = (end - start) // 2
         at = _last_at_most(table, start, size, value)
-        if shape == Shape.SEARCH:
-            result = table[at + size] if table[at] == value else table[end - 1]
-        elif value <= table[at] or at == start + size - 1:
+        if value <= table[at] or at == start + size - 1:
             result = table[at + size]
         else:
             share = (value - table[at]) / (table[at + 1] - table[at])

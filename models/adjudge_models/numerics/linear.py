@@ -31,6 +31,7 @@ def fit_weights(
     l1: float = 0.0,
     loss: Loss | None = None,
     start: Floats | None = None,
+    precision: float = 1e-7,
 ) -> Minimum:
     """Minimises the summed loss + l2/2 |w|² + l1 |w|. The point is features + 1 by outputs.
 
@@ -43,7 +44,8 @@ def fit_weights(
     signs[: len(examples.features)] = np.array([f.monotone for f in examples.features])[:, None]
     objective = Objective(problem.value_and_gradient, penalty.ravel(), signs.ravel())
     point = (problem.first_guess() if start is None else start).ravel()
-    tolerance = 1e-7 * len(examples)
+    # The loss of a number is in its own units, squared.
+    tolerance = precision * len(examples) * (1.0 if examples.classes else examples.target.var())
     if examples.design.sparse is None and point.size <= _MOST_FOR_NEWTON:
         minimum = newton(objective, problem.hessian, point, tolerance)
     else:

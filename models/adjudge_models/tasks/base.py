@@ -12,14 +12,16 @@ from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
+from adjudge_models.evaluation.fingerprints import Fingerprints
 from adjudge_models.evaluation.report import Evaluation
+from adjudge_models.evaluation.splits import Judging
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 
 Explain = Literal["adverse", "none", "all"]
 Answer = dict[str, Any]
 
-_LOWER_IS_BETTER = frozenset(
+LOWER_IS_BETTER = frozenset(
     {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error"}
 )
 
@@ -37,7 +39,7 @@ class Judge(ABC):
         """One new dict for each row."""
 
     @abstractmethod
-    def evaluate(self, table: Table, sheet: Sheet, schema: Schema) -> Evaluation:
+    def evaluate(self, table: Table, sheet: Sheet, schema: Schema, judging: Judging) -> Evaluation:
         """`table` is `sheet` as read for scoring; the true answers are in `sheet`."""
 
     @abstractmethod
@@ -51,6 +53,7 @@ class Outcome:
     schema: Schema
     judge: Judge
     report: dict[str, Any]
+    seen: Fingerprints | None = None
 
 
 class Recipe(Spec, ABC, frozen=True):
@@ -79,12 +82,16 @@ class Recipe(Spec, ABC, frozen=True):
 
     def unmet(self, metrics: dict[str, float | None]) -> list[str]:
         """A sentence for each required figure that `metrics` misses."""
-        misses = []
-        for name, bar in self.require.items():
-            value, is_loss = metrics.get(name), name in _LOWER_IS_BETTER
-            if value is None:
-                misses.append(f"{name} is required, but could not be measured.")
-            elif value > bar if is_loss else value < bar:
-                side = "over" if is_loss else "under"
-                misses.append(f"{name} is {value:.4g}, {side} the required {bar:g}.")
-        return misses
+        return unmet(self.require, metrics)
+
+
+def unmet(require: dict[str, float], metrics: dict[str, float | None]) -> list[str]:
+    misses = []
+    for name, bar in require.items():
+        value, is_loss = metrics.get(name), name in LOWER_IS_BETTER
+        if value is None:
+            misses.append(f"{name} is required, but could not be measured.")
+        elif value > bar if is_loss else value < bar:
+            side = "over" if is_loss else "under"
+            misses.append(f"{name} is {value:.4g}, {side} the required {bar:g}.")
+    return misses

@@ -1,7 +1,7 @@
 """What the tasks that predict a label share: probabilities, and how they are judged."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError, notice
 from adjudge_models.evaluation.classification import evaluate_classes
 from adjudge_models.evaluation.report import Evaluation
+from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.fitting.predictor import Predictor
 from adjudge_models.learners.base import Goal
@@ -62,8 +63,14 @@ class Classifier:
 class ClassJudge(Judge):
     classifier: Classifier
 
-    def evaluate(self, table: Table, sheet: Sheet, schema: Schema) -> Evaluation:
+    def evaluate(self, table: Table, sheet: Sheet, schema: Schema, judging: Judging) -> Evaluation:
         classifier, name = self.classifier, self.classifier.classes.column.name
+        if "level" in judging.model_fields_set:
+            classifier = replace(classifier, level=judging.level)
+        if judging.losses is not None:
+            classifier = replace(
+                classifier, losses=classifier.classes.matrix(judging.losses, "losses")
+            )
         truth, new_labels = classifier.classes.read(sheet)
         if not (rows := np.flatnonzero(~np.isnan(truth))).size:
             raise InputError.at(name, "No row has a value in this column, so none can be judged.")
@@ -112,13 +119,13 @@ class Classifying(Supervised, frozen=True):
 
     def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:
         classes, codes = self._classes(source, name), source.typed[name].values
-        self._loss_matrix(classes)
+        self._losses(classes)
         return classes.class_of_code[codes.astype(np.int64)].astype(np.float64), len(classes.labels)
 
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         lesson, named, held = prepared.lesson, prepared.roles.named, fitted.reported
         classes = self._classes(prepared.source, named["target"])
-        losses = self._loss_matrix(classes)
+        losses = self._losses(classes)
         classifier = Classifier(
             fitted.predictor, classes, named.get("weight"), self.validation.level, losses
         )
@@ -131,6 +138,10 @@ class Classifying(Supervised, frozen=True):
             report["warnings"].append(notice("labels_merged", message, named["target"]))
         return self._judge(classifier, prepared, fitted), dict(report)
 
+    def _losses(self, classes: Classes) -> Floats | None:
+        given = self.validation.losses
+        return None if given is None else classes.matrix(given, "validation.losses")
+
     def _classes(self, source: TrainingTable, name: str) -> Classes:
         typed = source.typed[name]
         assert isinstance(typed.column, LabelColumn)
@@ -140,13 +151,3 @@ class Classifying(Supervised, frozen=True):
             )
             raise InputError.at("target", message)
         return Classes.of(typed.column, typed.values, self.event, self.needs_event)
-
-    def _loss_matrix(self, classes: Classes) -> Floats | None:
-        """A pair that the user leaves out costs 1 if it is an error."""
-        if self.validation.losses is None:
-            return None
-        matrix, setting = 1 - np.eye(len(classes.labels)), "validation.losses"
-        for true, row in self.validation.losses.items():
-            for predicted, loss in row.items():
-                matrix[classes.index(true, setting), classes.index(predicted, setting)] = loss
-        return matrix

@@ -14,6 +14,7 @@ from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError
 from adjudge_models.evaluation.regression import evaluate_values
 from adjudge_models.evaluation.report import Evaluation
+from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.fitting.predictor import Predictor
 from adjudge_models.learners.base import Goal
@@ -34,13 +35,14 @@ class RegressionJudge(Judge):
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         return [{"value": value} for value in self.predictor.margins(reading.table)[:, 0].tolist()]
 
-    def evaluate(self, table: Table, sheet: Sheet, schema: Schema) -> Evaluation:
+    def evaluate(self, table: Table, sheet: Sheet, schema: Schema, judging: Judging) -> Evaluation:
         truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
         if not (rows := np.flatnonzero(~np.isnan(truth))).size:
             raise InputError.at(self.target, "No row has a value here, so none can be judged.")
         weights = weights_of(sheet.take(rows), schema, self.weight)
         predicted = self.predictor.margins(table.take(rows))[:, 0]
-        evaluation = evaluate_values(truth[rows], predicted, weights=weights, level=self.level)
+        level = judging.level if "level" in judging.model_fields_set else self.level
+        evaluation = evaluate_values(truth[rows], predicted, weights=weights, level=level)
         evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
         return evaluation
 

@@ -1,7 +1,8 @@
 """What the tasks with a target share: the way from a recipe and a sheet to a fitted predictor."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -15,9 +16,12 @@ from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.errors import InputError, Notice, notice
-from adjudge_models.evaluation.splits import Plan, Splitter, Validation
+from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
+from adjudge_models.evaluation.relevance import suspected_leaks
+from adjudge_models.evaluation.splits import Plan, Split, Splitter, Validation
 from adjudge_models.fitting.auto import Auto
 from adjudge_models.fitting.fit import Fitted, fit_predictor
+from adjudge_models.fitting.selection import Selection, without_sparse_rows
 from adjudge_models.learners import AnyLearner
 from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.run import Run
@@ -46,8 +50,21 @@ class Prepared:
     roles: Roles
     schema: Schema
     lesson: Lesson
-    plan: Plan
+    splitter: Splitter
+    seen: Fingerprints
     notices: list[Notice]
+
+    def narrowed(self, scored: list[str]) -> "Prepared":
+        """With only these columns scored, once selection has dropped the rest."""
+        dropped = {name: "not selected" for name in self.roles.scored if name not in scored}
+        if not dropped:
+            return self
+        roles = replace(self.roles, scored=scored, left_out=self.roles.left_out | dropped)
+        lesson = replace(self.lesson, table=self.source.table(scored))
+        seen = Fingerprints.of(lesson.table.values, hash_rows(lesson.table.values))
+        return replace(
+            self, roles=roles, schema=self.source.schema(roles), lesson=lesson, seen=seen
+        )
 
 
 class Supervised(Recipe, frozen=True):
@@ -64,6 +81,12 @@ class Supervised(Recipe, frozen=True):
     group: str | None = Field(default=None, description="Rows of one group are held out together.")
     weight: str | None = Field(default=None, description="A sampling weight.")
     validation: Validation = Validation()
+    selection: Selection | None = Field(
+        default=None, description="Choose among the columns automatically; `{}` will do."
+    )
+    max_missing: float | None = Field(
+        default=None, ge=0, le=1, description="Learn from no row with a larger share missing."
+    )
 
     @abstractmethod
     def _check_target(self, target: ColumnProfile) -> Goal: ...
@@ -81,16 +104,33 @@ class Supervised(Recipe, frozen=True):
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         prepared = self.prepare(sheet)
-        fitted = fit_predictor(prepared.lesson, self.algorithm, prepared.plan, run)
+        plan = prepared.splitter.plan(self.validation)
+        prepared, fitted = self._fit(prepared, plan, run)
+        lesson, seen = prepared.lesson, prepared.seen
+        leaks = suspected_leaks(lesson, self.seed)
         judge, report = self._conclude(prepared, fitted)
         report |= {
-            "warnings": prepared.notices + report["warnings"],
-            "validation": {"method": prepared.plan.method, "training_rows": len(prepared.lesson)},
+            "warnings": prepared.notices + leaks + report["warnings"],
+            "validation": {"method": plan.method, "training_rows": len(lesson)},
             "features": prepared.roles.scored,
             "left_out": prepared.roles.left_out,
+            "importance": fitted.predictor.importance(lesson.table),
+            "suspected_leaks": [leak["field"] for leak in leaks],
             "tried": fitted.tried,
         }
-        return Outcome(prepared.schema, judge, report)
+        return Outcome(prepared.schema, judge, report, seen)
+
+    def shared_folds(self, sheet: Sheet, count: int) -> tuple[Sheet, list[Split]]:
+        """The rows that have a target, and folds of them."""
+        prepared = self.prepare(sheet)
+        return prepared.source.sheet, prepared.splitter.shared_folds(count)
+
+    def cross_validate(self, sheet: Sheet, splits: list[Split], run: Run) -> list[dict[str, Any]]:
+        """Each split's measures."""
+        plan = Plan.across(splits, "kfold")
+        prepared, fitted = self._fit(self.prepare(sheet), plan, replace(run, seed=self.seed))
+        by_fold = [replace(fitted, reported=fitted.reported.among(split.test)) for split in splits]
+        return [self._conclude(prepared, fold)[1]["metrics"] for fold in by_fold]
 
     def prepare(self, sheet: Sheet) -> Prepared:
         target = find_column(self.target, sheet.columns, "target")
@@ -110,10 +150,50 @@ class Supervised(Recipe, frozen=True):
             settings=roles.settings,
             clock=clock if clock in roles.scored and source.typed[clock].type == "date" else None,
         )
-        splitter = Splitter(answers, classes, self.seed, values.get("time"), values.get("group"))
-        plan = splitter.plan(self.validation)
-        notices += source.notices(roles)
-        return Prepared(source, roles, source.schema(roles), lesson, plan, notices)
+        hashes = hash_rows(lesson.table.values)
+        seen = Fingerprints.of(lesson.table.values, hashes)
+        copies = hashes if seen.repeats and len(seen.known) >= FEWEST_ROWS else None
+        splitter = Splitter(
+            answers, classes, self.seed, values.get("time"), values.get("group"), copies
+        )
+        notices += source.notices(roles) + self._row_notices(lesson, seen)
+        return Prepared(source, roles, source.schema(roles), lesson, splitter, seen, notices)
+
+    def _fit(self, prepared: Prepared, plan: Plan, run: Run) -> tuple[Prepared, Fitted]:
+        refine = partial(self._refine, prepared.roles)
+        fitted = fit_predictor(prepared.lesson, self.algorithm, plan, refine, run)
+        return self._keep_selected(prepared, fitted) if self.selection else (prepared, fitted)
+
+    def _refine(self, roles: Roles, lesson: Lesson) -> Lesson:
+        if self.max_missing is not None:
+            lesson = without_sparse_rows(lesson, self.max_missing)
+        if self.selection:
+            lesson = self.selection.apply(lesson, _always_scored(roles, lesson), self.seed)
+        return lesson
+
+    def _keep_selected(self, prepared: Prepared, fitted: Fitted) -> tuple[Prepared, Fitted]:
+        """A record then needs no column that selection dropped."""
+        names, encoders = prepared.roles.scored, fitted.predictor.encoders
+        used = {position for encoder in encoders for position in encoder.columns.ravel().tolist()}
+        kept = sorted(
+            used | {names.index(n) for n in _always_scored(prepared.roles, prepared.lesson)}
+        )
+        predictor = replace(fitted.predictor, encoders=[e.narrowed(kept) for e in encoders])
+        return prepared.narrowed([names[i] for i in kept]), replace(fitted, predictor=predictor)
+
+    def _row_notices(self, lesson: Lesson, seen: Fingerprints) -> list[Notice]:
+        notices = []
+        if seen.repeats:
+            message = (
+                f"{seen.repeats} of the rows repeat another in every scored column. Unless `group` "
+                "is set, copies are held out together, so that they do not flatter the report."
+            )
+            notices.append(notice("repeated_rows", message))
+        if self.max_missing is not None:
+            dropped = len(lesson) - len(without_sparse_rows(lesson, self.max_missing))
+            message = f"{dropped} of the rows have too much missing, and were not learned from."
+            notices.append(notice("rows_too_sparse", message))
+        return notices
 
     def _target_settings(self, given: ColumnSettings) -> ColumnSettings:
         if self.target_type == "number":
@@ -156,6 +236,10 @@ class Supervised(Recipe, frozen=True):
                 )
             if given.direction and not able.monotone:
                 raise InputError.at(setting, f"'{self.algorithm.name}' cannot keep a direction.")
+
+
+def _always_scored(roles: Roles, lesson: Lesson) -> list[str]:
+    return [name for name in (roles.named.get("amount"), lesson.clock) if name]
 
 
 def sampling_weights(given: Floats | None, rows: int) -> Floats:

@@ -58,6 +58,14 @@ class Classes:
             )
         return int(self.class_of_code[int(code)])
 
+    def matrix(self, losses: Mapping[str, Mapping[str, float]], setting: str) -> Floats:
+        """True by predicted classes. A pair that the user leaves out costs 1 if it is an error."""
+        matrix = 1 - np.eye(len(self.labels))
+        for true, row in losses.items():
+            for predicted, loss in row.items():
+                matrix[self.index(true, setting), self.index(predicted, setting)] = loss
+        return matrix
+
     def read(self, sheet: Sheet) -> tuple[Floats, list[str]]:
         """Each row's class, NaN if it has none; and any labels that follow on from `labels`."""
         table = read_column_of(sheet, self.column, "target")

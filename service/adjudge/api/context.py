@@ -18,6 +18,7 @@ from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
 from adjudge.stores.versions import MODEL_NAME
 from adjudge.usecases.batches import BatchScoring
+from adjudge.usecases.comparisons import Comparisons
 from adjudge.usecases.evaluation import Evaluation
 from adjudge.usecases.training import Training
 from adjudge.usecases.uploads import Uploads
@@ -37,6 +38,7 @@ class Services:
     uploads: Uploads
     training: Training
     evaluation: Evaluation
+    comparisons: Comparisons
     batches: Batches
     batch_scoring: BatchScoring
     decisions: Decisions | None

@@ -14,7 +14,7 @@ from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLar
 from adjudge.stores.jobs import Job
 from adjudge.usecases.training import Promote
 from adjudge.usecases.uploads import choose_rows
-from adjudge_models import describe_algorithms
+from adjudge_models import Judging, describe_algorithms
 
 router = APIRouter(tags=["training"], route_class=JsonRoute, responses=documented())
 
@@ -26,7 +26,7 @@ class TrainRequest(Rows, frozen=True, extra="allow"):
     """When the new version goes live. It is never inherited."""
 
 
-class EvaluateRequest(Rows, frozen=True):
+class EvaluateRequest(Rows, Judging, frozen=True):
     version: int | None = None
     """The default is the live version."""
 
@@ -84,7 +84,8 @@ async def train(
 def evaluate(using: Using, name: ModelName, body: EvaluateRequest) -> Report:
     """Measure a version on labelled rows."""
     rows = choose_rows(body.dataset, body.records)
-    return Report(**using.evaluation.measure(name, body.version, rows))
+    judging = Judging(**body.model_dump(include=set(Judging.model_fields), exclude_unset=True))
+    return Report(**using.evaluation.measure(name, body.version, rows, judging))
 
 
 @router.get("/algorithms")

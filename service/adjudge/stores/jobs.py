@@ -73,7 +73,9 @@ class Jobs:
         self.endings = Changes(settings.folder("run") / "job-endings")
         """Moves when any process on this host ends a job."""
 
-    def enqueue(self, kind: str, model: str, dataset: str, order: dict[str, Any], by: str) -> Job:
+    def enqueue(
+        self, kind: str, model: str | None, dataset: str, order: dict[str, Any], by: str
+    ) -> Job:
         job = Job(
             id=new_id("job"),
             kind=kind,

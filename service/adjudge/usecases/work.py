@@ -9,6 +9,7 @@ from adjudge.files.layout import FileOptions
 from adjudge.stores.batches import Counts
 from adjudge.stores.datasets import StoredTable
 from adjudge.stores.versions import Lineage, VersionContent
+from adjudge_models import Comparison, Judging
 from adjudge_models.tasks.base import Explain
 
 T = TypeVar("T")
@@ -43,6 +44,15 @@ class Train(Work[tuple[VersionContent, bytes]]):
 class Evaluate(Work[dict[str, Any]]):
     artifact: bytes
     rows: StoredTable | bytes
+    judging: Judging
+
+
+@dataclass(frozen=True)
+class Compare(Work[dict[str, Any]]):
+    table: StoredTable
+    entrants: list[tuple[str, dict[str, Any], bytes | None]]
+    """Each one's name, recipe and, if it is not to be refitted, artifact."""
+    comparison: Comparison
 
 
 @dataclass(frozen=True)

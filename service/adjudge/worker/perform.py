@@ -15,9 +15,9 @@ from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
-from adjudge.usecases.work import Evaluate, Ingest, Score, Train, Work
+from adjudge.usecases.work import Compare, Evaluate, Ingest, Score, Train, Work
 from adjudge.worker.batch import score_dataset
-from adjudge_models import Run, parse_recipe, profile, train
+from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile, train
 
 
 def perform(work: Work[Any], settings: Settings, progress: Callable[[float], None]) -> object:
@@ -29,13 +29,21 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
             return score_dataset(work, blobs, settings.folder("spool"), progress)
         case Train():
             return _train(work, blobs, progress)
-        case Evaluate(artifact, bytes() as records):
-            return artifacts.loads(artifact).evaluate(
-                read_records(records, Limits.of(settings, len(records)))
-            )
-        case Evaluate(artifact, StoredTable() as table):
-            return artifacts.loads(artifact).evaluate(load_sheet(table.read(blobs)))
+        case Evaluate(artifact, rows, judging):
+            return artifacts.loads(artifact).evaluate(_sheet(rows, blobs, settings), judging)
+        case Compare(table, given, comparison):
+            entrants = [
+                Entrant(name, parse_recipe(recipe), artifacts.loads(artifact) if artifact else None)
+                for name, recipe, artifact in given
+            ]
+            return comparison.run(_sheet(table, blobs, settings), entrants, Run(progress=progress))
     raise TypeError(f"{type(work).__name__} is not known work")
+
+
+def _sheet(rows: StoredTable | bytes, blobs: Blobs, settings: Settings) -> Sheet:
+    if isinstance(rows, bytes):
+        return read_records(rows, Limits.of(settings, len(rows)))
+    return load_sheet(rows.read(blobs))
 
 
 def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:

@@ -86,7 +86,8 @@ class Fit:
         rooms = [room_for_trees(self._rules, len(self.baseline), count) for _ in self._members]
 
         def work(index: int) -> None:
-            grow_trees(*shared, *self._members[index], self.tree_count, rooms[index])
+            shard, layout, space, crew = self._members[index]
+            grow_trees(*shared, shard, layout, space, crew, self.tree_count, rooms[index])
 
         with ThreadPoolExecutor(len(rooms)) as pool:
             list((pool.map if len(rooms) > 1 else map)(work, range(len(rooms))))

@@ -4,6 +4,8 @@ A leaf-wise tree splits its one best leaf at each step, and a symmetric tree all
 Either way a left child keeps its parent's number, and the right children take the next free ones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from adjudge_models.arrays import Array
@@ -116,7 +118,8 @@ def _branch(
 ) -> int:
     """Split until the tree is full or nothing gains. Returns the number of leaves."""
     leaves, symmetric = work.leaves, rules.symmetric
-    root, count = np.int64(0), np.int64(1)  # Typed, or each callee would compile twice.
+    root: Any = np.int64(0)  # Not literals, or each callee would compile twice.
+    count: Any = np.int64(1)
     rising = falling = 0
     build_histogram(table, layout, work, crew, packed, root)
     choose_split(table, layout, work, rules, this, root, count, draw(this.seed, root))
@@ -154,7 +157,7 @@ def _branch(
             choose_split(table, layout, work, rules, this, count - 1, count, seed + 1)
     if rising | falling:
         make_monotone(work.values, leaves, count, rising, falling)
-    return count
+    return int(count)
 
 
 @routine

@@ -1,0 +1,36 @@
+"""Student's t on paired figures."""
+
+import math
+
+import numpy as np
+import scipy
+from typing_extensions import TypedDict
+
+from adjudge_models.arrays import Floats
+
+
+class PairedTest(TypedDict):
+    difference: float
+    """The mean of the first's figures less the second's."""
+    interval: list[float]
+    t: float | None
+    """Null if every pair differs by the same amount."""
+    degrees_of_freedom: int
+    p_value: float
+
+
+def paired_t_test(first: Floats, second: Floats, level: float = 0.95) -> PairedTest:
+    """Two-sided, for two pairs or more."""
+    differences = np.subtract(first, second)
+    mean, freedom = float(differences.mean()), len(differences) - 1
+    error = float(differences.std(ddof=1)) / math.sqrt(len(differences))
+    reach = error * float(scipy.special.stdtrit(freedom, (1 + level) / 2))
+    t = mean / error if error else None
+    p_value = float(mean == 0) if t is None else 2 * float(scipy.special.stdtr(freedom, -abs(t)))
+    return PairedTest(
+        difference=mean,
+        interval=[mean - reach, mean + reach],
+        t=t,
+        degrees_of_freedom=freedom,
+        p_value=p_value,
+    )

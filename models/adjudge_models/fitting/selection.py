@@ -1,0 +1,75 @@
+"""Which rows and columns a fit learns from. Both are decided anew inside every fold."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.encoders.fitting import fit_encoder
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.errors import InputError
+from adjudge_models.evaluation.relevance import information_value, mutual_information
+from adjudge_models.evaluation.splits import Splitter
+from adjudge_models.learners.boosting import Boosting
+from adjudge_models.numerics.design import Design
+from adjudge_models.numerics.losses import row_losses
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import Spec
+
+_PROBE = Boosting(leaves=4, trees=40, learning_rate=0.15, l2=5, bins=32, early_stopping=False)
+_MOST_ROWS = 20_000
+_FOLDS = 3
+
+
+class Selection(Spec, frozen=True):
+    """Ranks the columns one by one, then keeps each in turn if cross-validation gains by it."""
+
+    rank_by: Literal["mutual_information", "information_value"] = "mutual_information"
+    most: int = Field(default=20, ge=1, le=200, description="The most columns to keep.")
+    forward: bool = Field(default=True, description="Without it, the best ranked are kept.")
+
+    def apply(self, lesson: Lesson, always: list[str], seed: int) -> Lesson:
+        sample = lesson.sample(_MOST_ROWS, seed)
+        measure = information_value if self.rank_by == "information_value" else mutual_information
+        names = [column.name for column in lesson.table.columns]
+        ranked = np.argsort(
+            [-measure(sample, i) for i in range(len(names))], kind="stable"
+        ).tolist()
+        kept = [names.index(name) for name in always]
+        ranked = [position for position in ranked if position not in kept]
+        if self.forward:
+            kept = self._forward(sample, kept or [ranked.pop(0)], ranked[: 3 * self.most], seed)
+        else:
+            kept += ranked[: max(0, self.most - len(kept))]
+        return replace(lesson, left_out=frozenset(names) - {names[position] for position in kept})
+
+    def _forward(self, lesson: Lesson, kept: list[int], ranked: list[int], seed: int) -> list[int]:
+        encoder, examples = fit_encoder(lesson, "native", seed)
+        splits = Splitter(lesson.target, lesson.classes, seed).folds(_FOLDS)
+
+        def held_out_losses(columns: list[int]) -> np.ndarray:
+            used = np.flatnonzero(np.isin(encoder.columns[:, 0], columns))
+            design = Design(examples.design.dense.take(used, axis=1))
+            some = replace(examples, design=design, features=[examples.features[i] for i in used])
+            margins = np.empty((len(some), some.outputs))
+            for split in splits:
+                model = _PROBE.fit(some.take(split.train), Run(seed, threads=1))
+                margins[split.test] = model.margins(design.take(split.test))
+            return row_losses(margins, lesson.target, lesson.classes) * lesson.weights
+
+        losses = held_out_losses(kept)
+        for position in ranked:
+            if len(kept) >= self.most:
+                break
+            gains = losses - held_out_losses([*kept, position])
+            if gains.mean() > gains.std() / np.sqrt(len(gains)):  # more than its standard error
+                kept, losses = [*kept, position], losses - gains
+        return kept
+
+
+def without_sparse_rows(lesson: Lesson, max_missing: float) -> Lesson:
+    rows = np.flatnonzero(np.isnan(lesson.table.values).mean(axis=1) <= max_missing)
+    if len(rows) < 2:
+        raise InputError.at("max_missing", "Nearly every row has more missing than this. Raise it.")
+    return lesson.take(rows)

@@ -1,0 +1,88 @@
+"""One lesson under one plan: its encoded folds, and the held-out margins that candidates give."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.encoders.fitting import Style, fit_encoder
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.encoders.steps import Encoder
+from adjudge_models.evaluation.splits import Plan
+from adjudge_models.learners.base import Learner, Model
+from adjudge_models.numerics.design import Examples
+from adjudge_models.numerics.losses import row_losses
+
+Refine = Callable[[Lesson], Lesson]
+"""What is learned from the training rows before encoding: which rows, columns and crosses."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    encoder: Encoder
+    train: Examples
+    test: Examples
+
+
+@dataclass(frozen=True)
+class Trial:
+    lesson: Lesson
+    plan: Plan
+    refine: Refine
+    seed: int
+    deadline: float = np.inf
+
+    @cached_property
+    def target(self) -> Floats:
+        return self.lesson.target[self.plan.rows]
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.lesson.weights[self.plan.rows]
+
+    def folds(self, index: int, styles: Iterable[Style]) -> dict[Style, Fold]:
+        """One split in each style. Nothing in it has learned from its test rows."""
+        split, folds = self.plan.splits[index], {}
+        taught, held = self.refine(self.lesson.take(split.train)), self.lesson.take(split.test)
+        for style in styles:
+            encoder, train = fit_encoder(taught, style, self.seed)
+            design = encoder.transform(held.table)
+            test = replace(train, design=design, target=held.target, weights=held.weights)
+            folds[style] = Fold(encoder, train, test)
+        return folds
+
+
+@dataclass
+class Path:
+    """Held-out margins at each step of a setting, such as the number of trees."""
+
+    trial: Trial
+    style: Style
+    first_fit: Callable[[int], tuple[Encoder, Model]]
+    """The first split's encoder, and its model at a step."""
+    learners: list[Learner] = field(default_factory=list)
+    """For each step, what to fit on all the rows."""
+    margins: list[Floats] = field(default_factory=list)
+    losses: list[Floats] = field(default_factory=list)
+    totals: list[float] = field(default_factory=list)
+    seconds: float = 0.0
+    _started: float = field(default_factory=time.monotonic)
+
+    def add(self, learner: Learner, margins: list[Floats]) -> None:
+        trial, joined = self.trial, np.concatenate(margins)
+        losses = row_losses(joined, trial.target, trial.lesson.classes) * trial.weights
+        self.learners.append(learner)
+        self.margins.append(joined)
+        self.losses.append(losses)
+        self.totals.append(float(losses @ trial.plan.tunes))
+        self.seconds = time.monotonic() - self._started
+
+    def is_over(self, patience: int) -> bool:
+        """Whether time is up, or the last steps have gained next to nothing."""
+        if time.monotonic() > self.trial.deadline:
+            return True
+        before = min(self.totals[:-patience], default=np.inf)
+        return not min(self.totals[-patience:]) < before - 1e-5 * self.totals[0]

@@ -1,0 +1,57 @@
+"""`/comparisons`: recipes and versions on shared folds."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import PRINTABLE, Caller, Using, Wait
+from adjudge.api.jobs import answer_with_job
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError, OverloadedError
+from adjudge.stores.jobs import Job
+from adjudge.stores.versions import MODEL_NAME
+from adjudge_models import Comparison
+
+router = APIRouter(tags=["training"], route_class=JsonRoute, responses=documented())
+
+
+class VersionName(Body, frozen=True):
+    model: str = Field(pattern=MODEL_NAME)
+    version: int | None = Field(None, ge=1, lt=2**31)
+    """The default is the live one."""
+
+
+class CompareRequest(Comparison, frozen=True, extra="allow", use_attribute_docstrings=True):
+    """Any other field, such as `task` or `target`, goes into every recipe."""
+
+    dataset: str = Field(pattern=PRINTABLE)
+    recipes: list[dict[str, Any]] = Field([], max_length=100)
+    """Each may have a `name`."""
+    versions: list[VersionName] = Field([], max_length=100)
+
+
+@router.post(
+    "/comparisons",
+    status_code=202,
+    response_description="The job is queued or running.",
+    responses={
+        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
+        **documented(NotFoundError, ConflictError, OverloadedError),
+    },
+)
+async def compare(
+    using: Using, by: Caller, body: CompareRequest, response: Response, wait: Wait = 0
+) -> Job:
+    """Measure recipes and versions on the same folds, with paired t-tests, as a job."""
+    job = await run_in_threadpool(
+        using.comparisons.submit,
+        body.dataset,
+        [(body.model_extra or {}) | recipe for recipe in body.recipes],
+        [(named.model, named.version) for named in body.versions],
+        Comparison(**body.model_dump(include=set(Comparison.model_fields))),
+        by,
+    )
+    return await answer_with_job(using, job, wait, response)
