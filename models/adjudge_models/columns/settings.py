@@ -29,6 +29,15 @@ class ColumnSettings(Spec, frozen=True):
         default=None,
         description="Which way the event's probability, or the value, may move as it rises.",
     )
+    edges: Annotated[list[float], Field(max_length=100)] | None = Field(
+        default=None, description="For a scorecard: where each bin after the first begins."
+    )
+
+    @model_validator(mode="after")
+    def _edges_run_upwards(self) -> Self:
+        if self.edges and self.edges != sorted(set(self.edges)):
+            raise ValueError("edges must rise, each above the one before")
+        return self
 
     @model_validator(mode="after")
     def _range_runs_upwards(self) -> Self:

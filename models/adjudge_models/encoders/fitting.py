@@ -1,8 +1,7 @@
 """Chooses and fits each column's encoding, to suit a learner."""
 
-import calendar
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -21,7 +20,7 @@ from adjudge_models.errors import InputError
 from adjudge_models.numerics.design import Examples, Feature
 from adjudge_models.numerics.encoding import Shape, Take
 
-Style = Literal["native", "scaled", "ranked"]
+Style = Literal["native", "scaled", "ranked", "unbinned"]
 _NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank"}
 _WIDEST_DENSE = 64
 _LABEL_DEFAULTS = {  # and the most labels for which it holds; past that, target means
@@ -62,7 +61,13 @@ class _Builder:
     def add_column(self, position: int, column: Column) -> None:
         settings = self.lesson.settings_of(column.name)
         source = Source.column(column.name, position)
-        if isinstance(column, NumberColumn):
+        if self.style == "unbinned" and settings.encoding:
+            raise _unsuited(column.name, settings.encoding, "a column of a scorecard")
+        if settings.edges is not None and not isinstance(column, NumberColumn):
+            raise InputError.at(f"columns.{column.name}.edges", "Only a number has edges.")
+        if isinstance(column, NumberColumn) and self.style == "unbinned":
+            self._add_number(source, settings)
+        elif isinstance(column, NumberColumn):
             self._add_number(Source.column(column.name, position, column.special), settings)
             for code in column.special:
                 feature = Feature(f"{column.name} = {code:g}")
@@ -83,6 +88,10 @@ class _Builder:
 
     def _add_number(self, source: Source, settings: ColumnSettings) -> None:
         feature = Feature(source.name, monotone=settings.direction)
+        if self.style == "unbinned":
+            feature = replace(feature, special=settings.special, edges=settings.edges)
+            self.steps.append(source.step(feature=feature))
+            return
         encoding = settings.encoding or _NUMBER_DEFAULTS[self.style]
         if self.style == "native" and encoding == "raw":
             self.steps.append(source.step(feature=feature))
@@ -105,6 +114,9 @@ class _Builder:
             self.steps.append(numbers.missing_flag(source))
 
     def _add_label(self, source: Source, names: list[str], settings: ColumnSettings) -> None:
+        if self.style == "unbinned":
+            self.steps.append(source.step(feature=Feature(source.name, labels=names)))
+            return
         coded = Coded.of(source, names, source.values(self.lesson.table))
         usual, most = _LABEL_DEFAULTS[self.style]
         match settings.encoding or (usual if len(names) <= most else "target_mean"):
@@ -130,12 +142,12 @@ class _Builder:
             return Source(f"{date.name} {name}", date.first, second, int(take), [])
 
         seconds, plain = date.values(self.lesson.table), ColumnSettings()
-        self._add_label(part("weekday", Take.WEEKDAY), list(calendar.day_name), plain)
+        self._add_label(part("weekday", Take.WEEKDAY), labels.DATE_LABELS["weekday"], plain)
         # Under a year of data, the month would only tell early rows from late ones.
         if np.fmax.reduce(seconds, initial=-math.inf) - np.fmin.reduce(seconds) > 366 * DAY:
-            self._add_label(part("month", Take.MONTH), list(calendar.month_name)[1:], plain)
+            self._add_label(part("month", Take.MONTH), labels.DATE_LABELS["month"], plain)
         if (seconds % DAY > 0).any():
-            self._add_label(part("hour", Take.HOUR), [str(hour) for hour in range(24)], plain)
+            self._add_label(part("hour", Take.HOUR), labels.DATE_LABELS["hour"], plain)
         if (clock := self.lesson.clock) and clock != date.name:
             position = self.lesson.table.position(clock)
             self._add_number(part(f"days before {clock}", Take.DAYS_UNTIL, position), plain)

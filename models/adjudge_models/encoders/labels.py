@@ -1,5 +1,6 @@
 """Ways to encode a label."""
 
+import calendar
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,11 @@ from adjudge_models.encoders.steps import Source, Step
 from adjudge_models.numerics.design import Feature
 from adjudge_models.numerics.encoding import Shape
 
+DATE_LABELS = {
+    "weekday": list(calendar.day_name),
+    "month": list(calendar.month_name)[1:],
+    "hour": [str(hour) for hour in range(24)],
+}
 MOST_CATEGORIES = 254
 _MOST_CLASSES_WITH_MEANS = 8
 _PRIOR_ROWS = 2.0
@@ -77,8 +83,8 @@ def target_means(coded: Coded, lesson: Lesson, folds: Ints) -> list[tuple[Step, 
         sums, sizes = totals = by_fold.reshape(2, -1, count).sum(axis=2)
         feature = Feature(f"{coded.source.name} mean{suffix}")
         step = coded.look_up(sums / (sizes + _PRIOR_ROWS), 0.0, feature)
-        others = totals[:, coded.codes] - by_fold[:, cells]
-        encoded.append((step, others[0] / (others[1] + _PRIOR_ROWS)))
+        others = totals.repeat(count, axis=1) - by_fold
+        encoded.append((step, (others[0] / (others[1] + _PRIOR_ROWS))[cells]))
     return encoded
 
 

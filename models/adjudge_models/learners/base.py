@@ -17,8 +17,9 @@ class Capabilities:
     """What a learner needs and offers. Training, the docs and the contract test all read this."""
 
     goals: frozenset[Goal]
-    encoding: Literal["native", "scaled"]
-    """`native`: raw numbers, NaN and category codes. `scaled`: finite numbers of similar size."""
+    encoding: Literal["native", "scaled", "unbinned"]
+    """`native`: raw numbers, NaN and category codes. `scaled`: finite numbers of similar size.
+    `unbinned`: one feature for each column, with its special codes and all its labels."""
     exact_contributions: bool
     monotone: bool
     """Whether it keeps `Feature.monotone`."""

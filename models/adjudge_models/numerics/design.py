@@ -1,5 +1,6 @@
 """What a learner is given: a design matrix, what its features are, and the answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,12 @@ class Feature:
     """For a category, how many codes it has: it holds 0..levels-1, at most 254. 0 for a number."""
     monotone: int = 0
     """1 if the margin may never fall as the feature rises, -1 if it may never rise."""
+    labels: Sequence[str] = ()
+    """For a learner that finds its own bins: the label of each code. A negative code is unseen."""
+    special: Sequence[float] = ()
+    """For such a learner: the codes that it will meet among the numbers."""
+    edges: Sequence[float] | None = None
+    """For such a learner: the user's own edges."""
 
 
 @dataclass(frozen=True, slots=True)

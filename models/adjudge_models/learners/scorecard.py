@@ -1,0 +1,106 @@
+"""A scorecard: logistic regression on the weight of evidence of each column's bins."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.learners.base import Capabilities, Learner, Model
+from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.numerics.banding import look_up
+from adjudge_models.numerics.characteristics import Binner, Characteristic
+from adjudge_models.numerics.design import Design, Examples, Feature
+from adjudge_models.numerics.linear import fit_weights
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import stored
+
+_MANY_LABELS = 12
+_FOLDS = 5
+
+
+@stored("scorecard")
+class ScorecardModel(Model):
+    characteristics: list[Characteristic]
+    regression: LinearModel
+    """The event's log-odds from each weight of evidence, so no weight is positive."""
+
+    def margins(self, design: Design) -> Floats:
+        return self.regression.margins(self._evidence(design))
+
+    def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
+        return self.regression.contributions(self._evidence(design), outputs)
+
+    def summary(self, features: list[str]) -> dict[str, Any]:
+        values = {
+            f: c.information_value for f, c in zip(features, self.characteristics, strict=True)
+        }
+        return {**self.regression.summary(features), "information_value": values}
+
+    def _evidence(self, design: Design) -> Design:
+        return Design(look_up(design.dense, *self._steps))
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Ints, Floats]:
+        edges = [np.empty(0), *(c.steps[0] for c in self.characteristics)]
+        outputs = [np.empty(0), *(c.woe[c.steps[1]] for c in self.characteristics)]
+        return np.concatenate(edges), np.cumsum(list(map(len, edges))), np.concatenate(outputs)
+
+
+class Scorecard(Learner, frozen=True):
+    """A table of points for each column's bins, which a person can add up."""
+
+    capabilities: ClassVar[Capabilities] = Capabilities(
+        goals=frozenset({"two_classes"}),
+        encoding="unbinned",
+        exact_contributions=True,
+        monotone=True,
+        data_needed="A hundred rows of each class, or more",
+        noise_tolerance="high",
+        scale="Millions of rows",
+        explanations="A points table, as JSON, CSV or SQL",
+    )
+    name: Literal["scorecard"] = "scorecard"
+    min_bin_share: float = Field(
+        default=0.05, ge=0.01, le=0.5, description="The least share of the rows in an ordinary bin."
+    )
+    l2: float = Field(default=3.0, ge=0, le=1e9, description="Penalty on squared coefficients.")
+
+    def fit(self, examples: Examples, run: Run) -> Model:
+        if examples.weights.any() and not examples.weights.all():
+            examples = examples.take(np.flatnonzero(examples.weights))
+        target, weights = map(np.ascontiguousarray, (examples.target, examples.weights))
+        binner = Binner(target, weights, self.min_bin_share)
+        characteristics, evidence = [], np.empty(examples.design.dense.shape[::-1])
+        for index, feature in enumerate(examples.features):
+            values = np.ascontiguousarray(examples.design.dense[:, index])
+            characteristics.append(binner.fit(feature, values))
+            if len(feature.labels) > _MANY_LABELS:
+                evidence[index] = _held_out_woe(binner, feature, values, run.seed)
+            else:
+                evidence[index] = characteristics[-1].woe_of(values)
+            run.progress(index / len(examples.features))
+        signed = [Feature(feature.name, monotone=-1) for feature in examples.features]
+        minimum = fit_weights(
+            replace(examples, design=Design(evidence.T), features=signed), self.l2
+        )
+        centre = np.array([np.average(c.woe, weights=_sizes(c)) for c in characteristics])
+        facts = {"converged": minimum.converged}
+        return ScorecardModel(characteristics, LinearModel(minimum.point.copy(), centre, facts))
+
+
+def _held_out_woe(binner: Binner, feature: Feature, values: Floats, seed: int) -> Floats:
+    """Many labels can be grouped to fit noise, so each row gets the groups of the other rows."""
+    folds = np.random.default_rng(seed).permutation(len(values)) % _FOLDS
+    woe = np.empty(len(values))
+    for fold in range(_FOLDS):
+        others, own = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        woe[own] = binner.take(others).fit(feature, values[others]).woe_of(values[own])
+    return woe
+
+
+def _sizes(characteristic: Characteristic) -> Floats | None:
+    sizes: Floats = characteristic.tally[:, 1:].sum(axis=1)
+    return sizes if sizes.any() else None
