@@ -3,7 +3,7 @@
 The two take turns, and the best time of each is shown. A fit includes binning, and not compiling.
 """
 
-import sys
+import argparse
 import time
 from collections.abc import Callable
 from functools import partial
@@ -105,12 +105,17 @@ def compare_answers(ours: BoostedTrees, peer: lightgbm.Booster, design: Design) 
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    sizes = [5_000, 200_000, 1_000_000]
+    parser.add_argument("rows", nargs="*", type=int, default=sizes, help="by default %(default)s")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="by default 1 and 2")
+    given = parser.parse_args()
     test, examples = synthetic(100_000, seed=2), synthetic(20_000, seed=1)
     ours, peer = fit_ours(examples, 1), fit_peer(examples, 1)
     for design in (test.design.take(np.arange(1)), test.design):
         compare_answers(ours, peer, design)
-    for rows in map(int, sys.argv[1:] or (5_000, 200_000, 1_000_000)):
-        for threads in (1, 2):
+    for rows in given.rows:
+        for threads in given.threads:
             compare_fits(rows, threads, test)
 
 

@@ -150,7 +150,8 @@ class Splitter:
         outcome: Array = self.target
         if self.classes:
             # A class is known by its first row, so that renaming the labels changes no fold.
-            _, firsts, codes = np.unique(self.target, return_index=True, return_inverse=True)
+            codes, firsts = self.target.astype(np.int64), np.full(self.classes, len(units))
+            np.minimum.at(firsts, codes, np.arange(len(units)))
             outcome = firsts[codes]
         shuffled = np.random.default_rng(self.seed).permutation(len(sizes))
         strata: Array = (np.bincount(units, outcome) / sizes)[shuffled]

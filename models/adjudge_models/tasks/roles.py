@@ -114,10 +114,8 @@ class TrainingTable:
         values = np.empty((self.sheet.rows, len(names)))
         # Block by block, so that turning columns into rows stays within the cache.
         for start in range(0, len(values), 2_048):
-            for position, name in enumerate(names):
-                values[start : start + 2_048, position] = self.typed[name].values[
-                    start : start + 2_048
-                ]
+            block = slice(start, start + 2_048)
+            values[block] = np.transpose([self.typed[name].values[block] for name in names])
         return Table([self.typed[name].column for name in names], values)
 
     def notices(self, roles: Roles) -> list[Notice]:

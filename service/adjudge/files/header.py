@@ -31,7 +31,7 @@ class Line(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
 
     def folded(self, column: int) -> str:
         return fold(self.cells[column]) if column < len(self.cells) else ""

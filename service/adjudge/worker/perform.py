@@ -1,6 +1,7 @@
 """What a child process does with each piece of work."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -48,11 +49,14 @@ def _sheet(rows: StoredTable | bytes, blobs: Blobs, settings: Settings) -> Sheet
 
 def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:
     sheet, account = read_upload(work.source, work.options, settings)
-    described = profile(sheet)
-    content = dump_sheet(sheet)
-    blobs.put(blob_name(work.dataset), content)
+    with ThreadPoolExecutor(1) as beside:
+        # Nothing is stored until the profile is made, so a refused table leaves no blob behind.
+        dumping = beside.submit(dump_sheet, sheet)
+        described, content = profile(sheet), dumping.result()
+        checksum = beside.submit(artifacts.checksum, content)
+        blobs.put(blob_name(work.dataset), content)
     described.warnings[:0] = account.warnings
-    return StoredTable(work.dataset, artifacts.checksum(content), described, account.file)
+    return StoredTable(work.dataset, checksum.result(), described, account.file)
 
 
 def _train(
