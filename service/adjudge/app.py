@@ -23,6 +23,7 @@ from adjudge.api import (
     metrics,
     models,
     predict,
+    scorecards,
     training,
 )
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
@@ -102,6 +103,7 @@ def create_app(settings: Settings) -> ASGIApp:
         batches,
         decisions,
         models,
+        scorecards,
         keys,
     ):
         api.include_router(resource.router, prefix=PREFIX)

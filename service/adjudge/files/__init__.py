@@ -1,1 +1,1 @@
-"""Reading and writing tables. Polars is large, so a server imports only `layout` from here."""
+"""Reading and writing tables. Polars is large, so a server imports no module that needs it."""

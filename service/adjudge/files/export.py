@@ -8,11 +8,11 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from adjudge.files.formulas import NEGATIVE_NUMBER, STARTS_A_FORMULA
+
 Columns = Mapping[str, Sequence[Any]]
 
 _MESSAGES = ("warnings", "errors")
-_STARTS_A_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])"
-_NEGATIVE_NUMBER = r"^-[0-9.,]*[0-9](?:[eE][+-]?[0-9]+)?%?$"
 _ROW_GROUP_ROWS = 50_000
 
 
@@ -88,7 +88,7 @@ class Export:
         """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
         header = pl.DataFrame([[headings.get(name, name) for name in self.columns]], orient="row")
         text = pl.col(pl.String)
-        is_formula = text.str.contains(_STARTS_A_FORMULA) & ~text.str.contains(_NEGATIVE_NUMBER)
+        is_formula = text.str.contains(STARTS_A_FORMULA) & ~text.str.contains(NEGATIVE_NUMBER)
         defused = pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text)
         for frame in chain([header], self._slices()):
             # Where the list separator is a semicolon, unquoted text would be split at one.

@@ -1,0 +1,1 @@
+"""A fitted scorecard as its users publish it: a table of points, or a query."""

@@ -1,0 +1,132 @@
+"""The points table of a version whose algorithm is `scorecard`."""
+
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from adjudge_models.columns.spelling import spell
+from adjudge_models.errors import InputError
+from adjudge_models.learners.scorecard import ScorecardModel
+from adjudge_models.numerics.characteristics import Characteristic
+from adjudge_models.numerics.design import Feature
+from adjudge_models.numerics.encoding import Take
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.policies.scale import Scale
+from adjudge_models.tasks.class_judge import ClassJudge
+from adjudge_models.tasks.credit import CreditJudge
+
+
+class Bin(BaseModel, frozen=True):
+    kind: Literal["range", "labels", "special", "missing", "unseen"]
+    text: str
+    low: float | None = Field(default=None, description="A range holds low <= value < high.")
+    high: float | None = None
+    labels: list[str] | None = None
+    code: float | None = None
+    rows: int
+    share: float = Field(description="Of the rows that the bins were found on.")
+    event_rate: float | None
+    woe: float = Field(description="ln(%good / %bad); 0 for a bin without rows.")
+    points: float
+
+
+class ColumnPoints(BaseModel, frozen=True):
+    name: str
+    column: str
+    part: str | None = Field(description="Of a date: weekday, month, hour or days_until.")
+    until: str | None = Field(description="The date column that `days_until` counts up to.")
+    information_value: float
+    coefficient: float = Field(description="A bin's points are factor * coefficient * woe.")
+    bins: list[Bin]
+
+
+class PointsTable(BaseModel, frozen=True):
+    """A record's score is `base_points` plus the points of its bin in each characteristic."""
+
+    offset: float
+    factor: float
+    base_points: float
+    characteristics: list[ColumnPoints]
+
+
+def points_table(pipeline: Pipeline) -> PointsTable:
+    """The points, with the version's calibration and score scale in them."""
+    judge = pipeline.judge
+    if not isinstance(judge, ClassJudge):
+        raise _no_scorecard()
+    predictor = judge.classifier.predictor
+    member = predictor.members[0]
+    if not isinstance(model := member.model, ScorecardModel):
+        raise _no_scorecard()
+    scale = judge.scale if isinstance(judge, CreditJudge) else Scale()
+    *weights, intercept = (member.slope * model.regression.weights[:, 0]).tolist()
+    names, steps = (
+        [c.name for c in pipeline.schema.scored],
+        predictor.encoders[member.encoder].steps,
+    )
+    characteristics = [
+        ColumnPoints(
+            name=step.feature.name,
+            column=names[step.source.first],
+            part=Take(step.source.take).name.lower() if step.source.take else None,
+            until=names[step.source.second] if step.source.take == Take.DAYS_UNTIL else None,
+            information_value=characteristic.information_value,
+            coefficient=0.0 - weight,
+            bins=_bins(step.feature, characteristic, -weight * scale.factor),
+        )
+        for step, characteristic, weight in zip(steps, model.characteristics, weights, strict=True)
+    ]
+    return PointsTable(
+        offset=scale.offset,
+        factor=scale.factor,
+        base_points=scale.offset - scale.factor * (intercept + float(predictor.shifts[0])),
+        characteristics=characteristics,
+    )
+
+
+def _bins(feature: Feature, characteristic: Characteristic, points_per_woe: float) -> list[Bin]:
+    tally, woes = characteristic.tally, characteristic.woe.tolist()
+    contents = _contents(feature, characteristic)
+    return [
+        Bin(
+            **content,
+            rows=int(rows),
+            share=rows / tally[:, 0].sum(),
+            event_rate=bads / (goods + bads) if goods + bads else None,
+            woe=woe,
+            points=points_per_woe * woe + 0.0,  # never -0.0
+        )
+        for content, (rows, goods, bads), woe in zip(contents, tally.tolist(), woes, strict=True)
+    ]
+
+
+def _contents(feature: Feature, characteristic: Characteristic) -> list[dict[str, Any]]:
+    """What falls in each bin."""
+    contents: list[dict[str, Any]] = []
+    if feature.labels:
+        for group in range(len(characteristic.tally) - 2):
+            codes = np.flatnonzero(characteristic.groups == group).tolist()
+            labels = [feature.labels[code] for code in codes]
+            contents.append({"kind": "labels", "text": " | ".join(labels), "labels": labels})
+        contents.append({"kind": "unseen", "text": "any other label"})
+    else:
+        for low, high in pairwise([None, *characteristic.edges.tolist(), None]):
+            contents.append({"kind": "range", "text": _range(low, high), "low": low, "high": high})
+        for code in characteristic.special.tolist():
+            contents.append({"kind": "special", "text": f"code {spell(code)}", "code": code})
+    return [*contents, {"kind": "missing", "text": "missing"}]
+
+
+def _range(low: float | None, high: float | None) -> str:
+    if high is None:
+        return "any number" if low is None else f"at least {spell(low)}"
+    return f"under {spell(high)}" if low is None else f"from {spell(low)} to under {spell(high)}"
+
+
+def _no_scorecard() -> InputError:
+    return InputError(
+        "This version is not a scorecard, so it has no points table. "
+        'Train one with "algorithm": "scorecard".'
+    )

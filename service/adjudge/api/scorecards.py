@@ -1,0 +1,44 @@
+"""A version's points table."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+from adjudge.api.context import PRINTABLE, ModelName, Using
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError
+from adjudge.files.points import points_csv
+from adjudge_models.scorecards.points import PointsTable, points_table
+from adjudge_models.scorecards.sql import points_sql
+
+router = APIRouter(tags=["models"], responses=documented(NotFoundError, ConflictError))
+
+_MEDIA_TYPES = {"csv": "text/csv", "sql": "application/sql"}
+TableName = Annotated[
+    str,
+    Query(
+        min_length=1, max_length=200, pattern=PRINTABLE, description="What the SQL selects from."
+    ),
+]
+
+
+@router.get(
+    "/models/{name}/versions/{version}/scorecard",
+    response_model=PointsTable,
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+)
+def get_scorecard(
+    using: Using,
+    name: ModelName,
+    version: int,
+    format: Literal["json", "csv", "sql"] = "json",
+    table: TableName = "applicants",
+) -> PointsTable | Response:
+    """The points that add up to the score, for a version trained with `scorecard`."""
+    pipeline = using.registry.load(name, version)
+    points = points_table(pipeline)
+    if format == "json":
+        return points
+    text = points_csv(points) if format == "csv" else points_sql(points, pipeline.schema, table)
+    headers = {"content-disposition": f'attachment; filename="{name}-{version}.{format}"'}
+    return Response(text, headers=headers, media_type=_MEDIA_TYPES[format])
