@@ -10,7 +10,7 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.tasks import AnyRecipe, parse_recipe
 from adjudge_models.tasks.base import Recipe
-from adjudge_models.training import Trained, train
+from adjudge_models.training import Trained, revise, train
 
 __all__ = [
     "AnyRecipe",
@@ -29,5 +29,6 @@ __all__ = [
     "describe_algorithms",
     "parse_recipe",
     "profile",
+    "revise",
     "train",
 ]

@@ -58,7 +58,7 @@ class Pipeline:
                 "it. Its training report is on rows that it did not see."
             )
             evaluation["warnings"].append(notice("training_data", message))
-        return dict(evaluation)
+        return evaluation
 
     def warm_up(self) -> None:
         """Loads every kernel and table that answering needs."""

@@ -1,5 +1,6 @@
 """A table and a recipe in; a pipeline and its report out."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +10,10 @@ from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reader import Reader
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.base import Recipe
+from adjudge_models.tasks.base import Outcome, Recipe
 
 _ROWS_FOR_EXAMPLE = 1_000
+_ROWS_FOR_CHANGES = 50_000
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,35 @@ class Trained:
 
 
 def train(sheet: Sheet, recipe: Recipe, run: Run | None = None) -> Trained:
-    outcome = recipe.fit(sheet, replace(run or Run(), seed=recipe.seed))
+    return _finish(sheet, recipe, recipe.fit(sheet, replace(run or Run(), seed=recipe.seed)))
+
+
+def revise(pipeline: Pipeline, sheet: Sheet, recipe: Recipe) -> Trained:
+    """The same model under another policy, with no refit.
+
+    `sheet` and `recipe` are those it was trained with, but for the recipe's `policy`.
+    """
+    earlier = Outcome(pipeline.schema, pipeline.judge, {})
+    revised = _finish(sheet, recipe, recipe.revise(sheet, earlier))
+    sample = sheet.take(slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES))
+    revised.report["changes"] = changed_decisions(pipeline, revised.pipeline, sample)
+    return revised
+
+
+def changed_decisions(old: Pipeline, new: Pipeline, sheet: Sheet) -> dict[str, Any]:
+    """How many of the sheet's rows the two decide differently, and from what to what."""
+    before, after = (
+        [
+            a.get("decision") or a.get("label")
+            for a in p.answer_reading(p.reader.read_sheet(sheet), "none")
+        ]
+        for p in (old, new)
+    )
+    moves = Counter(f"{a} to {b}" for a, b in zip(before, after, strict=True) if a != b)
+    return {"rows": sheet.rows, "changed": moves.total(), "moves": dict(moves.most_common(50))}
+
+
+def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
     example = _typical_record(outcome.schema.reader(outcome.judge.also_reads), sheet)
     pipeline = Pipeline(recipe.task, outcome.schema, outcome.judge, example, outcome.seen)
     return Trained(pipeline, outcome.report)

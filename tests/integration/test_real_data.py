@@ -73,3 +73,36 @@ def test_the_columns_that_leak_are_named(data, server, model):
     recipe = {"task": "diagnosis", "target": "Machine failure", "algorithm": "logistic"}
     report = server.train(model, dataset=dataset, **recipe)["report"]
     assert report["suspected_leaks"] == ["TWF", "HDF", "PWF", "OSF"]
+
+
+def quarters(rows):
+    random.Random(0).shuffle(rows)
+    for quarter in range(4):
+        yield [row for i, row in enumerate(rows) if i % 4 != quarter], rows[quarter::4]
+
+
+def held_out_metrics(server, model, rows, **recipe):
+    for training, held_out in quarters(rows):
+        server.train(model, dataset=server.upload(training), promote="always", **recipe)
+        yield ok(server.api.post(f"/models/{model}/evaluate", json={"records": held_out}))[
+            "metrics"
+        ]
+
+
+@pytest.mark.parametrize(
+    ("file", "target"), [("steel_faults.csv", "fault"), ("soybean.csv", "class")]
+)
+def test_candidate_sets_reach_their_coverage(data, server, model, file, target):
+    folds = held_out_metrics(server, model, read_rows(data / file), task="diagnosis", target=target)
+    coverage = sum(metrics["coverage"] for metrics in folds) / 4
+    print(f"\n{file}: coverage {coverage:.3f}")
+    assert coverage >= 0.9
+
+
+def test_the_fraud_policy_saves_at_least_what_one_threshold_does(data, server, model):
+    policy = {"costs": {"fee": 15, "margin": 0.1, "friction": 5, "review": 3}}
+    rows = read_rows(data / "card_fraud.csv.gz")
+    folds = held_out_metrics(server, model, rows, **FRAUD, amount="Amount", policy=policy)
+    gained = sum(metrics["money_saved_over_threshold"] for metrics in folds)
+    print(f"\ncard_fraud: {gained:.0f} saved over the single threshold")
+    assert gained >= 0

@@ -21,7 +21,7 @@ class Reading:
     table: Table
     faults: defaultdict[int, list[Fault]] = field(default_factory=lambda: defaultdict(list))
     notices: defaultdict[int, list[Notice]] = field(default_factory=lambda: defaultdict(list))
-    doubts: dict[int, Notice] = field(default_factory=dict)
+    doubts: dict[int, list[Notice]] = field(default_factory=dict)
     """Rows unlike anything in training, so that the model's word is no evidence."""
 
     def raise_faults(self) -> None:
@@ -61,7 +61,7 @@ class Expectations:
                 warning, is_doubt = found
                 reading.notices[row].append(warning)
                 if is_doubt:
-                    reading.doubts.setdefault(row, warning)
+                    reading.doubts.setdefault(row, []).append(warning)
 
 
 def _bounds(column: Column) -> tuple[float, float]:

@@ -32,6 +32,10 @@ class ColumnSettings(Spec, frozen=True):
     edges: Annotated[list[float], Field(max_length=100)] | None = Field(
         default=None, description="For a scorecard: where each bin after the first begins."
     )
+    title: str | None = Field(default=None, max_length=200, description="Its name in a reason.")
+    reason: str | None = Field(
+        default=None, max_length=500, description="A whole reason, which columns may share."
+    )
 
     @model_validator(mode="after")
     def _edges_run_upwards(self) -> Self:

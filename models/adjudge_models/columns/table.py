@@ -25,8 +25,10 @@ class Table:
 
     def write(self, row: int, position: int) -> str | None:
         """One cell for a person to read; None if it is missing."""
-        value, column = float(self.values[row, position]), self.columns[position]
-        if value != value:
-            return None
+        value = float(self.values[row, position])
+        return None if value != value else self.spell(position, value)
+
+    def spell(self, position: int, value: float) -> str:
+        column = self.columns[position]
         is_unseen = column.type == "label" and value < 0
         return self.unseen[-1 - int(value)] if is_unseen else column.write(value)

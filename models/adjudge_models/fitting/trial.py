@@ -16,6 +16,8 @@ from adjudge_models.learners.base import Learner, Model
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.losses import row_losses
 
+_MOST_RANKED_ROWS = 250_000  # Their flags are dense, and a linear model learns little from more.
+
 Refine = Callable[[Lesson], Lesson]
 """What is learned from the training rows before encoding: which rows, columns and crosses."""
 
@@ -48,7 +50,8 @@ class Trial:
         split, folds = self.plan.splits[index], {}
         taught, held = self.refine(self.lesson.take(split.train)), self.lesson.take(split.test)
         for style in styles:
-            encoder, train = fit_encoder(taught, style, self.seed)
+            part = taught.sample(_MOST_RANKED_ROWS, self.seed) if style == "ranked" else taught
+            encoder, train = fit_encoder(part, style, self.seed)
             design = encoder.transform(held.table)
             test = replace(train, design=design, target=held.target, weights=held.weights)
             folds[style] = Fold(encoder, train, test)

@@ -12,8 +12,8 @@ from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError
 from adjudge_models.evaluation.fingerprints import Fingerprints
-from adjudge_models.evaluation.report import Evaluation
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
@@ -23,6 +23,7 @@ Answer = dict[str, Any]
 
 LOWER_IS_BETTER = frozenset(
     {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error"}
+    | {"bad_rate", "review_rate", "block_rate", "referral_rate", "mean_candidates"}
 )
 
 
@@ -39,7 +40,9 @@ class Judge(ABC):
         """One new dict for each row."""
 
     @abstractmethod
-    def evaluate(self, table: Table, sheet: Sheet, schema: Schema, judging: Judging) -> Evaluation:
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
         """`table` is `sheet` as read for scoring; the true answers are in `sheet`."""
 
     @abstractmethod
@@ -79,6 +82,10 @@ class Recipe(Spec, ABC, frozen=True):
 
     @abstractmethod
     def fit(self, sheet: Sheet, run: Run) -> Outcome: ...
+
+    def revise(self, sheet: Sheet, earlier: Outcome) -> Outcome:
+        """The model that was fitted on `sheet`, under this recipe's policy."""
+        raise InputError.at("policy", f"The task '{self.task}' has no policy.")
 
     def unmet(self, metrics: dict[str, float | None]) -> list[str]:
         """A sentence for each required figure that `metrics` misses."""

@@ -2,36 +2,24 @@
 
 from typing import Literal
 
-import numpy as np
-
-from adjudge_models.arrays import Floats
 from adjudge_models.columns.reading import Reading
-from adjudge_models.fitting.fit import Fitted
+from adjudge_models.numerics.losses import probabilities
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain
-from adjudge_models.tasks.classifier import Classifier, Classifying, ClassJudge
+from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
+from adjudge_models.tasks.classifying import Classifying
 from adjudge_models.tasks.supervised import Prepared
-from adjudge_models.tasks.targets import Classes
-
-
-def ranked_labels(classes: Classes, shares: Floats) -> list[Answer]:
-    """Each row's `label`, and its `probabilities` with the most likely first."""
-    order = np.argsort(-shares, axis=1, kind="stable")
-    ranked = np.take_along_axis(shares, order, axis=1).tolist()
-    answers: list[Answer] = [
-        {"label": labels[0], "probabilities": dict(zip(labels, row, strict=True))}
-        for labels, row in zip(classes.label_array[order].tolist(), ranked, strict=True)
-    ]
-    if classes.event is not None:
-        for answer, share in zip(answers, shares[:, classes.event].tolist(), strict=True):
-            answer["probability"] = share
-    return answers
 
 
 @stored("classification")
 class ClassificationJudge(ClassJudge):
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        return ranked_labels(self.classifier.classes, self.classifier.probabilities(reading.table))
+        table = reading.table
+        answers, order = self._ranked(probabilities(self.classifier.predictor.margins(table)))
+        if explain == "all":
+            top = order[:, 0]
+            self._add_contributions(answers, table, *self._contributions_to(table, top), top)
+        return answers
 
 
 class Classification(Classifying, frozen=True):
@@ -39,5 +27,5 @@ class Classification(Classifying, frozen=True):
 
     task: Literal["classification"] = "classification"
 
-    def _judge(self, classifier: Classifier, prepared: Prepared, fitted: Fitted) -> ClassJudge:
+    def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
         return ClassificationJudge(classifier)

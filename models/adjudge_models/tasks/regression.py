@@ -13,13 +13,13 @@ from adjudge_models.columns.settings import ColumnSettings, ColumnType
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError
 from adjudge_models.evaluation.regression import evaluate_values
-from adjudge_models.evaluation.report import Evaluation
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.fitting.predictor import Predictor
 from adjudge_models.learners.base import Goal
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain, Judge
+from adjudge_models.tasks.explaining import add_contributions
 from adjudge_models.tasks.roles import TrainingTable
 from adjudge_models.tasks.supervised import Prepared, Supervised, no_target_notice, weights_of
 from adjudge_models.tasks.targets import read_column_of
@@ -33,18 +33,25 @@ class RegressionJudge(Judge):
     level: float
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        return [{"value": value} for value in self.predictor.margins(reading.table)[:, 0].tolist()]
+        table = reading.table
+        answers = [{"value": value} for value in self.predictor.margins(table)[:, 0].tolist()]
+        if explain == "all":
+            found = self.predictor.contributions(table, np.zeros(len(table), np.int64))
+            add_contributions(answers, table, len(table.columns), *found)
+        return answers
 
-    def evaluate(self, table: Table, sheet: Sheet, schema: Schema, judging: Judging) -> Evaluation:
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
         truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
         if not (rows := np.flatnonzero(~np.isnan(truth))).size:
             raise InputError.at(self.target, "No row has a value here, so none can be judged.")
-        weights = weights_of(sheet.take(rows), schema, self.weight)
+        weights = weights_of(sheet, rows, schema, self.weight)
         predicted = self.predictor.margins(table.take(rows))[:, 0]
         level = judging.level if "level" in judging.model_fields_set else self.level
         evaluation = evaluate_values(truth[rows], predicted, weights=weights, level=level)
         evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
-        return evaluation
+        return dict(evaluation)
 
     def summary(self) -> dict[str, Any]:
         return {"target": self.target, "models": self.predictor.summary()}
@@ -62,6 +69,9 @@ class Regression(Supervised, frozen=True):
             remedy = target.ambiguity or "For labels, use task 'classification'."
             raise InputError.at("target", f"'{target.name}' does not hold numbers. {remedy}")
         return "regression"
+
+    def _fitted_of(self, judge: Judge) -> Fitted:
+        raise InputError.at("policy", "The task 'regression' has no policy.")
 
     def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:
         return source.typed[name].values, 0

@@ -8,12 +8,14 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from adjudge_models.arrays import Floats
+from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.cells import Sheet, find_column
 from adjudge_models.columns.inference import read_column
 from adjudge_models.columns.profile import ColumnProfile, Profile
+from adjudge_models.columns.reader import Reader
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
+from adjudge_models.columns.table import Table
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
@@ -53,6 +55,15 @@ class Prepared:
     splitter: Splitter
     seen: Fingerprints
     notices: list[Notice]
+
+    def as_served(self, rows: Ints, also: list[str]) -> Table:
+        """Some rows as a version would read them, with the other columns that a policy tests."""
+        table = self.lesson.table.take(rows)
+        if not (extra := [column for column in self.schema.others if column.name in also]):
+            return table
+        cells = Sheet({c.name: self.source.sheet.columns[c.name].take(rows) for c in extra})
+        more = Reader([], extra, []).read_sheet(cells).table
+        return Table(table.columns + extra, np.hstack([table.values, more.values]), more.unseen)
 
     def narrowed(self, scored: list[str]) -> "Prepared":
         """With only these columns scored, once selection has dropped the rest."""
@@ -99,25 +110,43 @@ class Supervised(Recipe, frozen=True):
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         """The judge, and its evaluation on the reported rows."""
 
+    @abstractmethod
+    def _fitted_of(self, judge: Judge) -> Fitted: ...
+
+    def _audited(self, columns: list[ColumnProfile]) -> list[str]:
+        return self.audit
+
+    def _remarks(self, prepared: Prepared, report: dict[str, Any]) -> list[Notice]:
+        """What the task has to say of a finished report."""
+        return []
+
     def check(self, profile: Profile) -> None:
         self._roles(profile.columns, profile.rows)
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         prepared = self.prepare(sheet)
         plan = prepared.splitter.plan(self.validation)
-        prepared, fitted = self._fit(prepared, plan, run)
+        return self._outcome(*self._fit(prepared, plan, run), plan.method)
+
+    def revise(self, sheet: Sheet, earlier: Outcome) -> Outcome:
+        fitted = self._fitted_of(earlier.judge)
+        prepared = self.prepare(sheet).narrowed([column.name for column in earlier.schema.scored])
+        return self._outcome(prepared, fitted, prepared.splitter.plan(self.validation).method)
+
+    def _outcome(self, prepared: Prepared, fitted: Fitted, method: str) -> Outcome:
         lesson, seen = prepared.lesson, prepared.seen
         leaks = suspected_leaks(lesson, self.seed)
         judge, report = self._conclude(prepared, fitted)
         report |= {
             "warnings": prepared.notices + leaks + report["warnings"],
-            "validation": {"method": plan.method, "training_rows": len(lesson)},
+            "validation": {"method": method, "training_rows": len(lesson)},
             "features": prepared.roles.scored,
             "left_out": prepared.roles.left_out,
             "importance": fitted.predictor.importance(lesson.table),
             "suspected_leaks": [leak["field"] for leak in leaks],
             "tried": fitted.tried,
         }
+        report["warnings"] += self._remarks(prepared, report)
         return Outcome(prepared.schema, judge, report, seen)
 
     def shared_folds(self, sheet: Sheet, count: int) -> tuple[Sheet, list[Split]]:
@@ -210,7 +239,7 @@ class Supervised(Recipe, frozen=True):
             )
             raise InputError.at("target", message)
         goal = self._check_target(target)
-        roles = assign_roles(self, columns, named, self.audit)
+        roles = assign_roles(self, columns, named, self._audited(columns))
         for role, name in roles.named.items():
             kind = roles.settings.get(name, ColumnSettings()).type or by_name[name].type
             if kind not in _ROLE_TYPES.get(role, (kind,)):
@@ -255,12 +284,12 @@ def sampling_weights(given: Floats | None, rows: int) -> Floats:
     return scaled
 
 
-def weights_of(sheet: Sheet, schema: Schema, name: str | None) -> Floats | None:
+def weights_of(sheet: Sheet, rows: Ints, schema: Schema, name: str | None) -> Floats:
     """The sampling weights of rows to evaluate on, if they have the column."""
     if name is None or name not in sheet.columns:
-        return None
-    values = read_column_of(sheet, schema.by_name[name], "weight").values[:, 0]
-    return sampling_weights(values, sheet.rows)
+        return np.ones(len(rows))
+    values = read_column_of(sheet, schema.by_name[name], "weight").values[rows, 0]
+    return sampling_weights(values, len(rows))
 
 
 def no_target_notice(count: int, target: str) -> list[Notice]:

@@ -1,5 +1,7 @@
 """`/models`: the registry."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 from pydantic import Field
 
@@ -25,6 +27,13 @@ class RollbackRequest(Body, frozen=True):
 
 class PromoteRequest(RollbackRequest, frozen=True):
     version: int
+
+
+class PolicyRequest(Body, frozen=True):
+    parent: int | None = Field(None, alias="from", ge=1, lt=2**31)
+    """The version whose model is kept. The default is the live one."""
+    policy: dict[str, Any]
+    """It takes the place of the whole policy, as in a recipe."""
 
 
 @router.get("")
@@ -67,6 +76,12 @@ def list_history(using: Using, name: ModelName, window: Paging) -> Page[Switch]:
 def list_versions(using: Using, name: ModelName, window: Paging) -> Page[VersionBrief]:
     """Newest first."""
     return using.registry.versions(name, window)
+
+
+@router.post("/{name}/versions", status_code=201, responses=_CONFLICT)
+def revise_policy(using: Using, by: Caller, name: ModelName, body: PolicyRequest) -> Version:
+    """A new version with another policy and no refit. `report.changes` counts what it changes."""
+    return using.training.revise(name, body.parent, body.policy, by)
 
 
 @router.get("/{name}/versions/{version}")

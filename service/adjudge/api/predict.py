@@ -54,6 +54,17 @@ class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
     """The chance of the event, for `credit` and `fraud`."""
     score: float | None = None
     """The credit score. Higher is safer."""
+    max_amount: float | None = None
+    """The largest amount that `credit` would approve for this applicant."""
+    expected_loss: float | None = None
+    """What approving is expected to cost, for `fraud`."""
+    reasons: list[dict[str, Any]] | None = None
+    """Up to four of `{column, text, impact}`, the weightiest first."""
+    candidates: list[str] | None = None
+    """The causes that remain, for `diagnosis`."""
+    baseline: float | None = None
+    contributions: dict[str, float] | None = None
+    """With `explain: all`. They add up, with `baseline`, to the log-odds or the value."""
     label: str | None = None
     """The most likely label, for `diagnosis` and `classification`."""
     probabilities: dict[str, float] | None = None

@@ -11,8 +11,8 @@ from adjudge.demo.tables import Records, credit_table, diagnosis_table, fraud_ta
 
 # Each model is named after its task.
 _MODELS = {
-    "credit": (credit_table, {"target": "outcome", "event": "default"}),
-    "fraud": (fraud_table, {"target": "status", "event": "fraud"}),
+    "credit": (credit_table, {"target": "outcome", "event": "default", "amount": "amount"}),
+    "fraud": (fraud_table, {"target": "status", "event": "fraud", "amount": "amount"}),
     "diagnosis": (diagnosis_table, {"target": "cause"}),
 }
 _APPLICANT = {

@@ -12,9 +12,10 @@ Action = Literal["promote", "rollback"]
 
 class Lineage(Row, frozen=True):
     dataset: str
-    job: str
+    job: str | None
+    """Null for a version that only changed its parent's policy."""
     parent: int | None = None
-    """The version whose recipe was retrained."""
+    """The version whose recipe was retrained, or whose model was kept."""
     release: str
     """The release of Adjudge that trained it."""
 

@@ -11,6 +11,7 @@ from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
 from adjudge.stores.registry import Registry
+from adjudge.stores.rows import new_id
 from adjudge.stores.versions import Lineage, Version, VersionContent
 from adjudge.usecases.uploads import Uploads, choose_rows
 from adjudge.usecases.work import Train, Watch, Workshop
@@ -86,6 +87,27 @@ class Training:
         except LeaseLostError:
             self.blobs.discard(blob)
             raise
+
+    def revise(self, model: str, parent: int | None, policy: dict[str, Any], by: str) -> Version:
+        """A new version with a fitted model and another policy. It does not go live."""
+        earlier = self.registry.version(model, parent or self.registry.live_version(model))
+        recipe = earlier.recipe | {"policy": policy}
+        try:
+            table = self.datasets.table(earlier.lineage.dataset)
+        except InputError:
+            message = "A policy is set on the training rows, and that dataset was deleted. Retrain."
+            raise ConflictError(message) from None
+        parse_recipe(recipe).check(table.profile)
+        lineage = Lineage(
+            dataset=table.id, job=None, parent=earlier.version, release=version("adjudge")
+        )
+        fitted = self.registry.artifact(model, earlier.version)
+        content, artifact = self.workshop.run(Train(table, recipe, lineage, fitted))
+        blob = f"models/{new_id('policy')}.joblib"
+        self.blobs.put(blob, artifact)
+        with self.registry.change() as connection:
+            number, _ = self.registry.add(connection, model, content, blob, by)
+        return self.registry.version(model, number)
 
     def _register(self, lease: Lease, order: Order, content: VersionContent, blob: str) -> None:
         unmet = parse_recipe(order.recipe).unmet(content.metrics)

@@ -38,6 +38,8 @@ class Train(Work[tuple[VersionContent, bytes]]):
     table: StoredTable
     recipe: dict[str, Any]
     lineage: Lineage
+    fitted: bytes | None = None
+    """An artifact whose model is kept as it is, so that only the policy is new."""
 
 
 @dataclass(frozen=True)

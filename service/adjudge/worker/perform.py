@@ -1,7 +1,6 @@
 """What a child process does with each piece of work."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
@@ -18,7 +17,7 @@ from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
 from adjudge.usecases.work import Compare, Evaluate, Ingest, Score, Train, Work
 from adjudge.worker.batch import score_dataset
-from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile, train
+from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile, revise, train
 
 
 def perform(work: Work[Any], settings: Settings, progress: Callable[[float], None]) -> object:
@@ -49,14 +48,11 @@ def _sheet(rows: StoredTable | bytes, blobs: Blobs, settings: Settings) -> Sheet
 
 def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:
     sheet, account = read_upload(work.source, work.options, settings)
-    with ThreadPoolExecutor(1) as beside:
-        # Nothing is stored until the profile is made, so a refused table leaves no blob behind.
-        dumping = beside.submit(dump_sheet, sheet)
-        described, content = profile(sheet), dumping.result()
-        checksum = beside.submit(artifacts.checksum, content)
-        blobs.put(blob_name(work.dataset), content)
+    described = profile(sheet)
+    content = dump_sheet(sheet)
+    blobs.put(blob_name(work.dataset), content)
     described.warnings[:0] = account.warnings
-    return StoredTable(work.dataset, checksum.result(), described, account.file)
+    return StoredTable(work.dataset, artifacts.checksum(content), described, account.file)
 
 
 def _train(
@@ -64,7 +60,11 @@ def _train(
 ) -> tuple[VersionContent, bytes]:
     recipe = parse_recipe(work.recipe)
     run = Run(seed=recipe.seed, progress=progress)
-    trained = train(load_sheet(work.table.read(blobs)), recipe, run)
+    sheet = load_sheet(work.table.read(blobs))
+    if work.fitted:
+        trained = revise(artifacts.loads(work.fitted), sheet, recipe)
+    else:
+        trained = train(sheet, recipe, run)
     pipeline = trained.pipeline
     artifact = artifacts.dumps(pipeline)
     reloaded = artifacts.loads(artifact)

@@ -1,0 +1,82 @@
+"""How a policy's approvals and errors fall on the groups of a column."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Flags, Floats, Ints
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.inference import Typed
+from adjudge_models.evaluation.intervals import effective_size, normal_quantile
+
+_MOST_GROUPS = 20
+_FEWEST_IN_REFERENCE = 30
+AGE_BANDS = [25.0, 62.0]
+
+
+def fairness(
+    typed: Typed, approved: Flags, is_bad: Flags, weights: Floats, level: float, is_age: bool
+) -> dict[str, Any]:
+    """Impact ratios are against the most approved group that is large enough to go by."""
+    codes, names = _groups(typed, is_age)
+    groups: dict[str, dict[str, Any]] = {}
+    sizes = {}
+    for code in np.argsort(-np.bincount(codes), kind="stable")[:_MOST_GROUPS].tolist():
+        if not (own := weights * (codes == code)).any():
+            continue
+        sizes[names[code]] = effective_size(own)
+        groups[names[code]] = {
+            "rows": int(np.count_nonzero(own)),
+            "approval_rate": _share(approved, own),
+            "good_not_approved": _share(~approved, own * ~is_bad),
+            "bad_approved": _share(approved, own * is_bad),
+        }
+    large = [name for name in groups if groups[name]["rows"] >= _FEWEST_IN_REFERENCE]
+    reference = max(large or list(groups)[:1], key=lambda name: groups[name]["approval_rate"])
+    best = groups[reference]["approval_rate"]
+    for name, group in groups.items():
+        ratio = group["approval_rate"] / best if best else None
+        interval = _katz((group["approval_rate"], sizes[name]), (best, sizes[reference]), level)
+        group["impact_ratio"] = ratio
+        group["interval"] = (
+            None
+            if ratio is None or name == reference
+            else [min(interval[0], ratio), max(interval[1], ratio)]
+        )
+    return {"reference": reference, "groups": groups}
+
+
+def _share(flags: Flags, weights: Floats) -> float | None:
+    return float(weights @ flags / weights.sum()) if weights.any() else None
+
+
+def _katz(
+    own: tuple[float, float], other: tuple[float, float], level: float
+) -> tuple[float, float]:
+    """For a ratio of two (share, size), with half a row added so that a share of 0 has one too."""
+    centre = variance = 0.0
+    for sign, (share, size) in ((1, own), (-1, other)):
+        centre += sign * math.log((share * size + 0.5) / (size + 0.5))
+        variance += 1 / (share * size + 0.5) - 1 / (size + 0.5)
+    reach = normal_quantile(level) * math.sqrt(max(variance, 0))
+    return math.exp(centre - reach), math.exp(centre + reach)
+
+
+def _groups(typed: Typed, is_age: bool) -> tuple[Ints, list[str]]:
+    values, column = typed.values, typed.column
+    distinct = np.unique(values[~np.isnan(values)])
+    if isinstance(column, LabelColumn) or (len(distinct) <= 10 and not is_age):
+        codes, names = (
+            np.searchsorted(distinct, values),
+            [column.write(v) for v in distinct.tolist()],
+        )
+    else:
+        edges = (
+            AGE_BANDS if is_age else np.unique(np.nanquantile(values, [0.25, 0.5, 0.75])).tolist()
+        )
+        codes, shown = np.searchsorted(edges, values, "right"), [column.write(e) for e in edges]
+        between = [f"{low} to under {high}" for low, high in pairwise(shown)]
+        names = [f"under {shown[0]}", *between, f"{shown[-1]} or over"]
+    return np.where(np.isnan(values), len(names), codes), [*names, "(missing)"]

@@ -1,0 +1,127 @@
+"""Where a lender draws the line."""
+
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.errors import InputError
+from adjudge_models.numerics.losses import logit, sigmoid
+from adjudge_models.plain import Spec, stored
+from adjudge_models.policies.actions import cheapest, weighted_quantile
+from adjudge_models.policies.limits import AmountPolicy
+from adjudge_models.policies.rules import Rules
+from adjudge_models.policies.scale import Scale
+
+_TABLE_STEPS = 20
+
+
+class LoanCosts(Spec, frozen=True):
+    bad_approved: float = Field(default=5, gt=0, le=1e15, description="What a bad loan loses.")
+    good_declined: float = Field(default=1, gt=0, le=1e15, description="What a good loan earns.")
+
+
+class Cutoff(Spec, frozen=True):
+    """One of three ways to give a line."""
+
+    probability: float | None = Field(default=None, gt=0, lt=1)
+    score: float | None = Field(default=None, ge=-1e7, le=1e7)
+    approval_rate: float | None = Field(
+        default=None, gt=0, le=1, description="The share of applicants on its good side."
+    )
+
+    @model_validator(mode="after")
+    def _is_given_once(self) -> Self:
+        if [self.probability, self.score, self.approval_rate].count(None) != 2:
+            raise ValueError("Give one of probability, score and approval_rate")
+        return self
+
+    def line(self, scale: Scale, risks: Floats, weights: Floats) -> "Line":
+        if self.score is not None:
+            risk = sigmoid(np.array((scale.offset - self.score) / scale.factor))
+            return Line(float(risk), self.score, by_score=True)
+        if self.probability is not None:
+            return Line.at(self.probability, scale)
+        last_approved = weighted_quantile(risks, weights, self.approval_rate or 1)
+        return Line.at(float(np.nextafter(last_approved, 1)), scale)
+
+
+@stored("line")
+class Line:
+    probability: float
+    score: float
+    by_score: bool
+    """It is compared in the unit it was given in, so that a tie is exactly a tie."""
+
+    @classmethod
+    def at(cls, probability: float, scale: Scale) -> "Line":
+        margin = float(logit(min(probability, 1 - 1e-16)))
+        return cls(probability, scale.offset - scale.factor * margin, by_score=False)
+
+    def room(self, risks: Floats, scores: Floats) -> Floats:
+        """Positive on the good side."""
+        return scores - self.score if self.by_score else self.probability - risks
+
+    def describe(self) -> dict[str, float]:
+        return {"probability": self.probability, "score": self.score}
+
+
+class CreditPolicy(Spec, frozen=True):
+    scale: Scale = Scale()
+    costs: LoanCosts = LoanCosts()
+    cutoff: Cutoff | None = Field(
+        default=None, description="Decline at this or worse. By default it follows from the costs."
+    )
+    review: Cutoff | None = Field(default=None, description="Review from here to the cut-off.")
+    base_rate: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="The true share of bad loans, if the table is a sample.",
+    )
+    max_amount: AmountPolicy = AmountPolicy()
+    rules: Rules = Field(default=[], description="Conditions that force a decision.")
+
+    def lines(self, risks: Floats, weights: Floats) -> tuple[Line, Line]:
+        """Where declining starts, and where approving ends."""
+        even = self.costs.good_declined / (self.costs.good_declined + self.costs.bad_approved)
+        cutoff = (
+            self.cutoff.line(self.scale, risks, weights)
+            if self.cutoff
+            else Line.at(even, self.scale)
+        )
+        review = self.review.line(self.scale, risks, weights) if self.review else cutoff
+        if review.score < cutoff.score:
+            message = (
+                f"Review must start on the good side of the cut-off, which is at a score of "
+                f"{cutoff.score:.1f} and a probability of {cutoff.probability:.4f}."
+            )
+            raise InputError.at("policy.review", message)
+        return cutoff, review
+
+    def profit(self, is_bad: Floats) -> Floats:
+        """Of approving each row."""
+        return np.where(is_bad, -self.costs.bad_approved, self.costs.good_declined)
+
+    def cutoff_table(self, risks: Floats, is_bad: Floats, weights: Floats) -> list[dict[str, Any]]:
+        """What each cut-off would approve, with the bad rate and the profit for each applicant."""
+        order = np.argsort(risks, kind="stable")
+        amounts = weights * np.stack([np.ones(len(risks)), is_bad, self.profit(is_bad)])
+        approved, bad, profit = np.cumsum(amounts[:, order], axis=1) / weights.sum()
+        ordered, table = risks[order], []
+        at_steps = np.searchsorted(approved, np.arange(1, _TABLE_STEPS + 1) / _TABLE_STEPS - 1e-9)
+        for last in np.unique(np.searchsorted(ordered, ordered[at_steps], "right") - 1).tolist():
+            line = Line.at(float(np.nextafter(ordered[last], 1)), self.scale)
+            rates = {"approval_rate": approved[last], "bad_rate": bad[last] / approved[last]}
+            table.append(
+                line.describe()
+                | {k: float(v) for k, v in (rates | {"profit": profit[last]}).items()}
+            )
+        return table
+
+
+def band_of(risks: Floats, scores: Floats, cutoff: Line, review: Line) -> Ints:
+    """A line is where two actions cost the same, so the room to it is the gap in their costs."""
+    reviewing = review.room(risks, scores)
+    return cheapest(reviewing + cutoff.room(risks, scores), reviewing, np.zeros(len(risks)))

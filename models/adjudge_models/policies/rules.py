@@ -1,0 +1,67 @@
+"""Conditions that force a decision: block lists, allow lists and knock-outs."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Ints
+from adjudge_models.columns.column import Column
+from adjudge_models.columns.table import Table
+from adjudge_models.plain import stored
+from adjudge_models.policies.actions import APPROVE, REFUSE, REVIEW
+from adjudge_models.policies.conditions import Check, Condition
+
+NO_CAUSE = -1
+_ACTIONS = {"decline": REFUSE, "block": REFUSE, "review": REVIEW, "approve": APPROVE}
+
+
+class Rule(Condition, frozen=True):
+    """The first rule that a record meets decides."""
+
+    decision: Literal["approve", "review", "decline", "block"]
+    also: Annotated[list[Condition], Field(max_length=10)] = Field(
+        default=[], description="Further conditions that must all hold."
+    )
+    reason: str | None = Field(default=None, max_length=500)
+
+
+Rules = Annotated[list[Rule], Field(max_length=100)]
+
+
+@stored("cause")
+class Cause:
+    """Why a decision was made, where it was not the model's risk."""
+
+    column: str
+    text: str
+
+
+@stored("forcing")
+class Forcing:
+    checks: list[list[Check]]
+    actions: list[int]
+    causes: list[Cause]
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule], columns: dict[str, Column]) -> "Forcing":
+        checks, causes = [], []
+        for index, rule in enumerate(rules):
+            own = [part.on(columns, f"policy.rules.{index}") for part in (rule, *rule.also)]
+            text = f"A rule applies: {' and '.join(check.text for check in own)}"
+            checks.append(own)
+            causes.append(Cause(own[0].column, rule.reason or text))
+        return cls(checks, [_ACTIONS[rule.decision] for rule in rules], causes)
+
+    @property
+    def columns(self) -> list[str]:
+        return [check.column for checks in self.checks for check in checks]
+
+    def apply(self, table: Table, actions: Ints) -> Ints:
+        """Changes `actions` in place, and gives each row's rule, or `NO_CAUSE`."""
+        causes = np.full(len(actions), NO_CAUSE)
+        for index in reversed(range(len(self.checks))):
+            met = np.logical_and.reduce([check.holds(table) for check in self.checks[index]])
+            actions[met], causes[met] = self.actions[index], index
+        return causes

@@ -1,0 +1,154 @@
+"""What the judges of labels share: probabilities, contributions and evaluation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError, notice
+from adjudge_models.evaluation.classification import evaluate_classes
+from adjudge_models.evaluation.splits import Judging
+from adjudge_models.fitting.fit import Fitted
+from adjudge_models.fitting.predictor import Predictor
+from adjudge_models.numerics.losses import probabilities
+from adjudge_models.plain import stored
+from adjudge_models.policies.reasons import Reason
+from adjudge_models.tasks.base import Answer, Judge
+from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.supervised import no_target_notice, weights_of
+from adjudge_models.tasks.targets import Classes
+
+
+@stored("classifier")
+class Classifier:
+    fitted: Fitted
+    """Its held-out margins let a new policy be set without a refit."""
+    base_rate_shift: float
+    scored: int
+    """How many of a table's columns it reads."""
+    classes: Classes
+    weight: str | None
+    level: float
+    losses: Floats | None
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        predictor = self.fitted.predictor
+        return replace(predictor, shifts=predictor.shifts + self.base_rate_shift)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Rows of a sheet with their true classes, and margins that did not learn from them."""
+
+    sheet: Sheet
+    rows: Ints
+    table: Table
+    margins: Floats
+    truth: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ClassJudge(Judge):
+    classifier: Classifier
+
+    def assess(self, cases: Cases, report: dict[str, Any]) -> None:
+        """Adds what the policy's decisions come to."""
+
+    def policy_summary(self) -> dict[str, Any]:
+        """The policy, with every default worked out."""
+        return {}
+
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
+        classifier, name = self.classifier, self.classifier.classes.column.name
+        truth, new_labels = classifier.classes.read(sheet)
+        if not (rows := np.flatnonzero(~np.isnan(truth))).size:
+            raise InputError.at(name, "No row has a value in this column, so none can be judged.")
+        weights = weights_of(sheet, rows, schema, classifier.weight)
+        table = table.take(rows)
+        cases = Cases(sheet, rows, table, classifier.predictor.margins(table), truth[rows], weights)
+        report = self.report(cases, judging, new_labels)
+        for label in new_labels[:20]:
+            message = f"Training never had the label '{label}', so its rows all count as errors."
+            report["warnings"].append(notice("unseen_label", message, name))
+        report["warnings"] += no_target_notice(len(truth) - len(rows), name)
+        return report
+
+    def report(self, cases: Cases, judging: Judging, new_labels: list[str]) -> dict[str, Any]:
+        classes, extra = self.classifier.classes, (0, len(new_labels))
+        given = judging.losses
+        losses = self.classifier.losses if given is None else classes.matrix(given, "losses")
+        report: dict[str, Any] = dict(
+            evaluate_classes(
+                cases.truth.astype(np.int64),
+                np.pad(probabilities(cases.margins), ((0, 0), extra)),
+                classes.labels + new_labels,
+                event=classes.event,
+                weights=None if (cases.weights == 1).all() else cases.weights,
+                level=judging.level
+                if "level" in judging.model_fields_set
+                else self.classifier.level,
+                losses=None if losses is None else np.pad(losses, extra, constant_values=1),
+            )
+        )
+        self.assess(cases, report)
+        return report
+
+    def summary(self) -> dict[str, Any]:
+        classes = self.classifier.classes
+        return {
+            "target": classes.column.name,
+            "labels": classes.labels,
+            "event": None if classes.event is None else classes.labels[classes.event],
+            "policy": self.policy_summary(),
+            "models": self.classifier.predictor.summary(),
+        }
+
+    def _ranked(self, shares: Floats) -> tuple[list[Answer], Ints]:
+        """Answers with `label` and `probabilities`, and each row's classes from the likeliest."""
+        classes, order = self.classifier.classes, np.argsort(-shares, axis=1, kind="stable")
+        ranked = np.take_along_axis(shares, order, axis=1).tolist()
+        answers: list[Answer] = [
+            {"label": labels[0], "probabilities": dict(zip(labels, row, strict=True))}
+            for labels, row in zip(classes.label_array[order].tolist(), ranked, strict=True)
+        ]
+        if classes.event is not None:
+            for answer, share in zip(answers, shares[:, classes.event].tolist(), strict=True):
+                answer["probability"] = share
+        return answers, order
+
+    def _contributions_to(self, table: Table, classes: Ints) -> tuple[Floats, Floats]:
+        """To each row's given class: its log-odds, or among many classes its logit."""
+        if len(self.classifier.classes.labels) > 2:
+            return self.classifier.predictor.contributions(table, classes)
+        baselines, parts = self.classifier.predictor.contributions(table, np.zeros_like(classes))
+        signs = 2.0 * classes - 1
+        return baselines * signs, parts * signs[:, None]
+
+    def _add_contributions(
+        self,
+        answers: list[Answer],
+        table: Table,
+        baselines: Floats,
+        parts: Floats,
+        classes: Ints | None = None,
+    ) -> None:
+        """With two classes and an event, they are always turned towards the event."""
+        own = self.classifier.classes
+        if classes is not None and own.event is not None and len(own.labels) == 2:
+            signs = 2.0 * classes - 1
+            baselines, parts = baselines * signs, parts * signs[:, None]
+        add_contributions(answers, table, self.classifier.scored, baselines, parts)
+
+
+def cite(column: str | None, text: str) -> Reason:
+    """A reason that is no part of the model's margin."""
+    return {"column": column, "text": text, "impact": 0.0}

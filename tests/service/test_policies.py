@@ -1,0 +1,22 @@
+from tests.servers import CREDIT, loans, ok, refused
+
+
+def test_a_new_policy_keeps_the_model_and_counts_the_decisions_it_changes(
+    server, api, dataset, model
+):
+    server.train(model, dataset=dataset, **CREDIT)
+    body = {"from": 1, "policy": {"cutoff": {"probability": 0.5}}}
+    version = ok(api.post(f"/models/{model}/versions", json=body), 201)
+    assert (version["version"], version["live"], version["lineage"]["parent"]) == (2, False, 1)
+    old, new = (server.predict(model, loans(), version=n)["predictions"] for n in (1, 2))
+    assert [p["probability"] for p in old] == [p["probability"] for p in new]
+    changed = sum(a["decision"] != b["decision"] for a, b in zip(old, new, strict=True))
+    assert version["report"]["changes"]["moves"] == {"decline to approve": changed}
+
+
+def test_a_policy_that_cannot_hold_leaves_no_version(server, api, dataset, model):
+    server.train(model, dataset=dataset, **CREDIT)
+    body = {"policy": {"review": {"probability": 0.9}}}
+    (error,) = refused(api.post(f"/models/{model}/versions", json=body), 422)["errors"]
+    assert error["field"] == "policy.review"
+    assert ok(api.get(f"/models/{model}/versions"))["total"] == 1
