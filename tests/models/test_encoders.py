@@ -1,14 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from adjudge_models import Cells
+from adjudge_models import Cells, InputError
 from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.steps import Source
 from adjudge_models.numerics.encoding import Take
+from tests.tables import DECLINED, applicants, codes, fit
 
 
 def lesson_of(values, target=None):
@@ -50,3 +54,56 @@ def test_parts_of_a_date_match_pandas(take):
     expected = {Take.WEEKDAY: dates.day_of_week, Take.MONTH: dates.month - 1, Take.HOUR: dates.hour}
     parts = Source("part", 0, 0, take, []).values(Table([], seconds[:, None] * 1.0))
     assert parts.tolist() == expected[take].tolist()
+
+
+def encoded(values, **settings):
+    lesson = replace(lesson_of(values), settings={"x": ColumnSettings(**settings)})
+    return fit_encoder(lesson, "scaled", 0)[1].design.dense.tolist()
+
+
+SIZES = ["small", "medium", "large", "huge"]
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "features"),
+    [
+        ([65, 60, 95], {"encoding": "min_max", "range": (20, 100)}, [[0.5625], [0.5], [0.9375]]),
+        ([0, 5, 10], {"encoding": "min_max", "onto": (-0.9, 0.9)}, [[-0.9], [0], [0.9]]),
+        ([0, 10], {"encoding": "min_max", "padding": 0.125}, [[0.1], [0.9]]),
+        (SIZES, {"levels": SIZES}, [[0], [1 / 3], [2 / 3], [1]]),
+        (SIZES, {"levels": SIZES, "encoding": "thermometer_number"}, [[0], [0.5], [0.75], [0.875]]),
+        (SIZES, {"levels": SIZES, "encoding": "thermometer"}, np.tri(4, 3, -1)),
+        (["a", "b"], {"encoding": "one_hot", "onto": (-1, 1)}, [[1, -1], [-1, 1]]),
+        (["a", "b", "b", "c"], {"encoding": "dummy"}, [[1, 0], [0, 0], [0, 0], [0, 1]]),
+    ],
+)
+def test_worked_codes(values, settings, features):
+    np.testing.assert_allclose(encoded(values, **settings), features, atol=1e-12)
+
+
+def test_a_label_without_a_place_in_the_order_is_named():
+    with pytest.raises(InputError, match="'huge'"):
+        encoded(SIZES, levels=SIZES[:3])
+
+
+def test_weight_of_evidence_is_the_log_of_good_share_over_bad_share():
+    target = np.repeat([0.0, 1, 0, 1], [6000, 500, 2000, 1500])
+    lesson = lesson_of(["own"] * 6500 + ["rent"] * 3500, target)
+    lesson = replace(lesson, settings={"x": ColumnSettings(encoding="woe")})
+    values = fit_encoder(lesson, "scaled", 0)[0].transform(lesson.table).dense[[0, -1], 0]
+    assert values == pytest.approx([np.log(0.75 / 0.25), np.log(0.25 / 0.75)], abs=0.002)
+
+
+def test_a_number_out_of_range_is_extended_clipped_or_rejected():
+    rows = applicants(300)
+    largest = max(row["loan"] for row in rows)
+    at_end, beyond = (DECLINED | {"loan": loan} for loan in (largest, largest + 5000))
+    extended, clipped, rejected = (
+        fit(rows, algorithm="logistic", columns={"loan": {"out_of_range": policy}}).pipeline.answer(
+            [at_end, beyond]
+        )
+        for policy in ("extend", "clip", "reject")
+    )
+    assert extended[1]["probability"] > extended[0]["probability"] == clipped[1]["probability"]
+    assert codes(extended[1]) == codes(clipped[1]) == ["out_of_range"]
+    assert rejected[1]["errors"][0]["field"] == "loan"

@@ -4,6 +4,7 @@ import json
 from functools import cache
 
 import pytest
+from scipy.special import expit
 
 from adjudge_models import Pipeline, Sheet, describe_algorithms
 from tests.tables import DECLINED, RECIPES, applicants, codes, fit
@@ -51,3 +52,13 @@ def test_a_tiny_table_trains_and_its_report_is_json(algorithm, goal):
     tiny = fit(TRAINING[:15], RECIPES[goal], algorithm=algorithm)
     assert tiny.report["rows"] == 15
     json.dumps([tiny.report, tiny.pipeline.summary(), tiny.pipeline.predict(NEW)], allow_nan=False)
+
+
+def test_contributions_add_up_to_the_margin(algorithm, goal):
+    pipeline = trained(algorithm, goal).pipeline
+    for answer in pipeline.predict(NEW[:20], "all"):
+        total = answer["baseline"] + sum(answer["contributions"].values())
+        if goal == "regression":
+            assert total == pytest.approx(answer["value"])
+        elif goal == "two_classes":
+            assert expit(total) == pytest.approx(answer["probability"])

@@ -56,6 +56,7 @@ class NumberColumn(Column):
     high: float
     special: list[float]
     unseen_special: list[float]
+    out_of_range: str = "extend"
 
     def parse(self, value: Value, convention: str | None = None) -> float:
         if not isinstance(value, str):

@@ -159,6 +159,8 @@ class _Evidence:
     def _type_implied_by_settings(self) -> ColumnType | None:
         if self.settings.format in ("day_first", "month_first"):
             return "date"
+        if self.settings.levels:
+            return "label"
         return "number" if self.settings.format or self.settings.special else None
 
     def _is_all_blank(self) -> bool:
@@ -229,6 +231,7 @@ class _Evidence:
             low=low,
             high=high,
             special=special,
+            out_of_range=self.settings.out_of_range,
             unseen_special=[code for code in special if code not in values],
         )
         ambiguity = (None if mark else self._two_way_number(unit)) or self._bare_percent(unit)

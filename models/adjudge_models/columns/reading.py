@@ -59,9 +59,22 @@ class Expectations:
         for row, position in zip(rows.tolist(), positions.tolist(), strict=True):
             if row not in reading.faults and (found := _surprise(reading.table, row, position)):
                 warning, is_doubt = found
+                if warning["code"] == "out_of_range":
+                    _apply_range_policy(reading, row, position, warning)
                 reading.notices[row].append(warning)
                 if is_doubt:
                     reading.doubts.setdefault(row, []).append(warning)
+
+
+def _apply_range_policy(reading: Reading, row: int, position: int, warning: Notice) -> None:
+    column, values = reading.table.columns[position], reading.table.values
+    assert isinstance(column, NumberColumn)
+    if column.out_of_range == "reject":
+        message = f"This must be from {column.write(column.low)} to {column.write(column.high)}."
+        reading.faults[row].append(Fault(field=column.name, message=message))
+    elif column.out_of_range == "clip":
+        values[row, position] = min(max(values[row, position], column.low), column.high)
+        warning["message"] += " It was scored as the nearer end."
 
 
 def _bounds(column: Column) -> tuple[float, float]:

@@ -10,7 +10,11 @@ ColumnType = Literal["number", "label", "date", "text"]
 Label = str | bool | int | float
 """A label as JSON may give it."""
 
-Encoding = Literal["raw", "z_score", "rank", "category", "one_hot", "target_mean"]
+Encoding = Literal[
+    "raw", "z_score", "rank", "min_max",
+    "category", "one_hot", "dummy", "ordinal", "thermometer", "thermometer_number",
+    "target_mean", "woe",
+]  # fmt: skip
 
 
 class ColumnSettings(Spec, frozen=True):
@@ -21,6 +25,18 @@ class ColumnSettings(Spec, frozen=True):
     encoding: Encoding | None = Field(default=None, description="The default suits the algorithm.")
     range: tuple[float, float] | None = Field(
         default=None, description="The values to expect, in place of the training range."
+    )
+    onto: tuple[float, float] = Field(
+        default=(0, 1), description="The ends of `min_max` and `ordinal`, and a flag's off and on."
+    )
+    padding: float = Field(
+        default=0, ge=0, le=10, description="Widens `min_max`'s range by this share at each end."
+    )
+    out_of_range: Literal["extend", "clip", "reject"] = Field(
+        default="extend", description="What to do with a number outside the range, at prediction."
+    )
+    levels: Annotated[list[Label], Field(min_length=2, max_length=254)] | None = Field(
+        default=None, description="The labels in their order, lowest first."
     )
     special: Annotated[list[float], Field(max_length=20)] = Field(
         default=[], description="Codes among the numbers, such as -999, that are no amounts."
@@ -45,8 +61,9 @@ class ColumnSettings(Spec, frozen=True):
 
     @model_validator(mode="after")
     def _range_runs_upwards(self) -> Self:
-        if self.range and self.range[0] >= self.range[1]:
-            raise ValueError("range must be [low, high], with low under high")
+        for name, ends in (("range", self.range), ("onto", self.onto)):
+            if ends and ends[0] >= ends[1]:
+                raise ValueError(f"{name} must be [low, high], with low under high")
         return self
 
     @property

@@ -15,17 +15,19 @@ from adjudge_models.encoders import labels, numbers
 from adjudge_models.encoders.crosses import cross
 from adjudge_models.encoders.labels import Coded
 from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.encoders.ordered import Ordered
 from adjudge_models.encoders.steps import Encoder, Source, Step, WideFlags
 from adjudge_models.errors import InputError
 from adjudge_models.numerics.design import Examples, Feature
 from adjudge_models.numerics.encoding import Shape, Take
 
-Style = Literal["native", "scaled", "ranked", "unbinned"]
-_NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank"}
+Style = Literal["native", "scaled", "ranked", "unit", "unbinned"]
+_NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank", "unit": "min_max"}
 _WIDEST_DENSE = 64
 _LABEL_DEFAULTS = {  # and the most labels for which it holds; past that, target means
     "native": ("category", 32),
     "scaled": ("one_hot", math.inf),
+    "unit": ("one_hot", _WIDEST_DENSE),
     "ranked": ("one_hot", _WIDEST_DENSE),
 }
 _INNER_FOLDS = 10
@@ -43,9 +45,9 @@ def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examp
     design = encoder.transform(lesson.table)
     for feature, values in builder.training_values.items():
         design.dense[:, feature] = values
-    return encoder, Examples(
-        design, encoder.features, lesson.target, lesson.weights, lesson.classes
-    )
+    columns = [lesson.table.columns[step.source.first].name for step in builder.steps]
+    answers = lesson.target, lesson.weights, lesson.classes
+    return encoder, Examples(design, encoder.features, *answers, columns, lesson.labels)
 
 
 @dataclass
@@ -105,6 +107,8 @@ class _Builder:
                 step = source.step(if_missing=filled.mean(), feature=feature)
             case "z_score":
                 step = numbers.z_score(source, filled, feature)
+            case "min_max":
+                step = numbers.min_max(source, filled, feature, settings)
             case "rank":
                 step = numbers.rank(source, filled, feature)
             case _:
@@ -119,21 +123,32 @@ class _Builder:
             return
         coded = Coded.of(source, names, source.values(self.lesson.table))
         usual, most = _LABEL_DEFAULTS[self.style]
-        match settings.encoding or (usual if len(names) <= most else "target_mean"):
+        default = "ordinal" if settings.levels else usual if len(names) <= most else "target_mean"
+        is_narrow = len(names) <= labels.MOST_CATEGORIES
+        missing = [numbers.missing_flag(source)] if coded.counts[-1] else []
+        match encoding := settings.encoding or default:
             case "category" if self.style == "native":
                 self.steps += labels.category(coded)
             case "one_hot" if len(names) > _WIDEST_DENSE and self.style != "native":
                 flags = [f"{source.name} = {name}" for name in names]
                 self.blocks.append(WideFlags(source.first, [*flags, f"{source.name} is missing"]))
-            case "one_hot" if len(names) <= labels.MOST_CATEGORIES:
-                self.steps += labels.one_hot(coded)
-                self.steps += [numbers.missing_flag(source)] if coded.counts[-1] else []
+            case "one_hot" if is_narrow:
+                self.steps += labels.flags(coded, coded.seen, *settings.onto) + missing
+            case "dummy" if is_narrow:
+                others = [code for code in coded.seen if code != coded.counts[:-1].argmax()]
+                self.steps += labels.flags(coded, others, *settings.onto) + missing
+            case "ordinal" | "thermometer" | "thermometer_number" if is_narrow:
+                self.steps += getattr(Ordered.of(coded, settings), encoding)() + missing
+            case "woe" if self.lesson.classes == 2:
+                self.add(*labels.weight_of_evidence(coded, self.lesson, self._inner_folds))
             case "target_mean":
                 means = labels.target_means(coded, self.lesson, self._inner_folds)
                 for step, values in [*means, labels.frequency(coded)]:
                     self.add(step, values)
-            case encoding:
-                raise _unsuited(source.name, encoding, "these labels under this algorithm")
+            case _:
+                raise _unsuited(
+                    source.name, encoding, "these labels, for this target and algorithm"
+                )
 
     def _add_date(self, date: Source) -> None:
         """Never the date itself, which every future record exceeds."""

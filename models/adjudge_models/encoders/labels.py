@@ -54,15 +54,33 @@ def category(coded: Coded) -> list[Step]:
     kept = np.argsort(-coded.counts[:-1], kind="stable")[: min(len(coded.seen), MOST_CATEGORIES)]
     outputs = np.full(len(coded.counts), np.nan)
     outputs[np.sort(kept)] = np.arange(len(kept))
-    return [coded.look_up(outputs, math.nan, Feature(coded.source.name, levels=len(kept)))]
+    names = [coded.names[code] for code in np.sort(kept).tolist()]
+    return [coded.look_up(outputs, math.nan, Feature(coded.source.name, len(kept), labels=names))]
 
 
-def one_hot(coded: Coded) -> list[Step]:
+def flags(coded: Coded, codes: list[int], off: float, on: float) -> list[Step]:
+    """One for each of these labels."""
     source = coded.source
     return [
-        source.step(Shape.FLAG, [code, 1, 0], 0, Feature(f"{source.name} = {coded.names[code]}"))
-        for code in coded.seen
+        source.step(
+            Shape.FLAG, [code, on, off], off, Feature(f"{source.name} = {coded.names[code]}")
+        )
+        for code in codes
     ]
+
+
+def weight_of_evidence(coded: Coded, lesson: Lesson, folds: Ints) -> tuple[Step, Floats]:
+    """ln(share of the good / share of the bad), smoothed, and out of fold for training rows."""
+    amounts = lesson.weights * np.stack([1 - lesson.target, lesson.target])
+    everyone, others = _sums_by_label(coded, amounts, folds)
+    prior = (amounts.sum(axis=1, keepdims=True) + 0.5) / (amounts.sum() + 1)
+
+    def evidence(sums: Floats) -> Floats:
+        good, bad = sums / prior + _PRIOR_ROWS
+        return np.asarray(np.log(good / bad))
+
+    step = coded.look_up(evidence(everyone), 0.0, Feature(f"{coded.source.name} evidence"))
+    return step, evidence(others)
 
 
 def target_means(coded: Coded, lesson: Lesson, folds: Ints) -> list[tuple[Step, Floats]]:
@@ -70,21 +88,16 @@ def target_means(coded: Coded, lesson: Lesson, folds: Ints) -> list[tuple[Step, 
 
     A training row sees only the rows of the other `folds`, so its own answer never leaks in.
     """
-    encoded, count = [], int(folds.max()) + 1
-    cells = coded.codes * count + folds
+    encoded = []
     for suffix, outcome in _outcomes(lesson):
         weighted = outcome * lesson.weights
         prior = weighted.sum() / lesson.weights.sum()
         spread = math.sqrt(np.average((outcome - prior) ** 2, weights=lesson.weights)) or 1.0
         excess = (weighted - prior * lesson.weights) / spread
-        by_fold = np.stack(
-            [np.bincount(cells, w, len(coded.counts) * count) for w in (excess, lesson.weights)]
-        )
-        sums, sizes = totals = by_fold.reshape(2, -1, count).sum(axis=2)
+        (sums, sizes), others = _sums_by_label(coded, np.stack([excess, lesson.weights]), folds)
         feature = Feature(f"{coded.source.name} mean{suffix}")
         step = coded.look_up(sums / (sizes + _PRIOR_ROWS), 0.0, feature)
-        others = totals.repeat(count, axis=1) - by_fold
-        encoded.append((step, (others[0] / (others[1] + _PRIOR_ROWS))[cells]))
+        encoded.append((step, others[0] / (others[1] + _PRIOR_ROWS)))
     return encoded
 
 
@@ -94,6 +107,17 @@ def frequency(coded: Coded) -> tuple[Step, Floats]:
     feature, scale = Feature(f"{coded.source.name} frequency"), 2 / math.log(rows + 1)
     step = coded.look_up(scale * np.log1p(coded.counts), 0.0, feature)
     return step, scale * np.log(coded.counts[coded.codes])
+
+
+def _sums_by_label(coded: Coded, amounts: Floats, folds: Ints) -> tuple[Floats, Floats]:
+    """Of each amount: the sum for each label, and for each row its label's sum in other folds."""
+    count = int(folds.max()) + 1
+    cells = coded.codes * count + folds
+    by_fold = np.stack(
+        [np.bincount(cells, amount, len(coded.counts) * count) for amount in amounts]
+    )
+    totals = by_fold.reshape(len(amounts), -1, count).sum(axis=2)
+    return totals, (totals.repeat(count, axis=1) - by_fold).take(cells, axis=1)
 
 
 def _outcomes(lesson: Lesson) -> list[tuple[str, Floats]]:

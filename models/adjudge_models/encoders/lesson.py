@@ -26,6 +26,8 @@ class Lesson:
     """The date column from which other dates are measured."""
     left_out: frozenset[str] = frozenset()
     """Columns of the table that get no feature."""
+    labels: tuple[str, ...] = ()
+    """The names of the classes."""
     crosses: tuple[Cross, ...] = ()
 
     def __len__(self) -> int:

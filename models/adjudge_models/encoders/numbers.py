@@ -1,11 +1,10 @@
 """Ways to encode a number."""
 
-import math
-
 import numpy as np
 import scipy
 
 from adjudge_models.arrays import Floats
+from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.encoders.steps import Source, Step
 from adjudge_models.numerics.design import Feature
 from adjudge_models.numerics.encoding import Shape
@@ -18,8 +17,17 @@ def z_score(source: Source, filled: Floats, feature: Feature) -> Step:
     # Measured on a scaled copy, since the squares of very large numbers overflow.
     size = float(np.abs(filled).max()) or 1.0
     mean, spread = size * (filled / size).mean(), size * (filled / size).std()
-    line = [mean, 1 / spread if spread else 0.0, 0.0, -math.inf, math.inf]
+    line = [mean, 1 / spread if spread else 0.0, 0.0]
     return source.step(Shape.LINE, line, 0.0, feature)
+
+
+def min_max(source: Source, filled: Floats, feature: Feature, settings: ColumnSettings) -> Step:
+    low, high = settings.range or (filled.min(), filled.max())
+    low, high = low - settings.padding * (high - low), high + settings.padding * (high - low)
+    start, end = settings.onto
+    slope = (end - start) / (high - low) if high > low else 0.0
+    mean = start + slope * (filled - low).mean()
+    return source.step(Shape.LINE, [low, slope, start], mean, feature)
 
 
 def rank(source: Source, filled: Floats, feature: Feature) -> Step:

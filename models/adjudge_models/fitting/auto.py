@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.evaluation.splits import LARGE_TABLE
 from adjudge_models.fitting.candidates import Candidate, Penalties, Rounds
@@ -34,6 +35,9 @@ class Auto(Spec, frozen=True):
         le=86_400,
         description="A time budget for the fit. A fit that it cuts short can vary from run to run.",
     )
+
+    def check(self, columns: list[ColumnProfile]) -> None:
+        """Any columns will do."""
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
         """Models that err in different ways, the slowest first so that threads finish together."""

@@ -15,6 +15,7 @@ from adjudge_models.encoders.steps import Encoder
 from adjudge_models.errors import InputError
 from adjudge_models.evaluation.calibration import Calibration, calibrate
 from adjudge_models.evaluation.splits import Plan
+from adjudge_models.fitting.approximation import typical_rows
 from adjudge_models.fitting.auto import Auto
 from adjudge_models.fitting.candidates import trace_as_given
 from adjudge_models.fitting.discovery import discover_crosses
@@ -148,7 +149,14 @@ def _assemble(paths: list[Path], choice: _Choice, run: Run) -> Predictor:
         encoders[path.style] = encoder
         algorithm = path.learners[choice.steps[index]].model_dump(mode="json")
         members.append(Member(algorithm, styles.index(path.style), model, float(slopes[index])))
-    return Predictor([encoders[style] for style in styles], members, choice.calibration.shifts)
+    is_exact = paths[chosen[0]].learners[0].capabilities.exact_contributions
+    return Predictor(
+        encoders=[encoders[style] for style in styles],
+        members=members,
+        shifts=choice.calibration.shifts,
+        labels=list(trial.lesson.labels),
+        background=None if is_exact else typical_rows(trial.lesson.table, run.seed),
+    )
 
 
 def _describe(paths: list[Path], choice: _Choice) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Fitted models with their encoders and calibration: typed rows in, margins out."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.steps import Encoder
-from adjudge_models.learners.base import Model
+from adjudge_models.fitting.approximation import approximate_contributions
+from adjudge_models.learners.base import Model, Terms
 from adjudge_models.numerics.design import Design
 from adjudge_models.numerics.encoding import add_by_column
 from adjudge_models.plain import stored
 
 _ROWS_AT_ONCE = 20_000
-_ROWS_FOR_IMPORTANCE = 300
 
 
 @stored("member")
@@ -32,6 +33,15 @@ class Predictor:
     encoders: list[Encoder]
     members: list[Member]
     shifts: Floats
+    labels: list[str]
+    """The names of the classes."""
+    background: Floats | None
+    """Typical rows to set a record against, if the model has no exact contributions."""
+
+    @property
+    def rows_to_explain(self) -> int:
+        """How many rows' contributions to take for an average."""
+        return 300 if self.background is None else 30
 
     def margins(self, table: Table) -> Floats:
         if len(table) > _ROWS_AT_ONCE:
@@ -46,6 +56,8 @@ class Predictor:
 
     def contributions(self, table: Table, outputs: Ints) -> tuple[Floats, Floats]:
         """Each row's baseline, and rows by columns, which add up to the row's given output."""
+        if self.background is not None:
+            return approximate_contributions(self.margins, table, outputs, self.background)
         designs = self._designs(table)
         baselines, totals = self.shifts[outputs], np.zeros(table.values.shape)
         for member in self.members:
@@ -56,7 +68,7 @@ class Predictor:
 
     def importance(self, table: Table) -> dict[str, float]:
         """Each column's share of the contributions' mean size over some rows, largest first."""
-        sample = table.take(np.arange(0, len(table), 1 + len(table) // _ROWS_FOR_IMPORTANCE))
+        sample = table.take(np.arange(0, len(table), 1 + len(table) // self.rows_to_explain))
         sizes = np.abs(self.contributions(sample, self.margins(sample).argmax(axis=1))[1]).sum(
             axis=0
         )
@@ -68,10 +80,19 @@ class Predictor:
             {
                 "algorithm": member.algorithm,
                 "weight": member.slope,
-                **member.model.summary(self.encoders[member.encoder].names),
+                **member.model.summary(self._terms[member.encoder]),
             }
             for member in self.members
         ]
+
+    def evidence(self, table: Table) -> list[dict[str, Any]] | None:
+        """A lone learner's grounds for each row. A blend has none of its own."""
+        (member, *others), designs = self.members, self._designs(table)
+        return None if others else member.model.evidence(designs[0], self._terms[0])
+
+    @cached_property
+    def _terms(self) -> list[Terms]:
+        return [Terms(encoder.features, encoder.names, self.labels) for encoder in self.encoders]
 
     def _designs(self, table: Table) -> list[Design]:
         return [encoder.transform(table) for encoder in self.encoders]

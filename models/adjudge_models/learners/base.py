@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.columns.profile import ColumnProfile
+from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 
@@ -17,8 +18,9 @@ class Capabilities:
     """What a learner needs and offers. Training, the docs and the contract test all read this."""
 
     goals: frozenset[Goal]
-    encoding: Literal["native", "scaled", "unbinned"]
+    encoding: Literal["native", "scaled", "unit", "unbinned"]
     """`native`: raw numbers, NaN and category codes. `scaled`: finite numbers of similar size.
+    `unit`: the same, from 0 to 1.
     `unbinned`: one feature for each column, with its special codes and all its labels."""
     exact_contributions: bool
     monotone: bool
@@ -27,6 +29,18 @@ class Capabilities:
     noise_tolerance: Literal["none", "low", "medium", "high"]
     scale: str
     explanations: str
+    most_rows: int | None = None
+    """A larger table is refused at once."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The user's words for what a model reads and predicts."""
+
+    features: list[Feature]
+    names: list[str]
+    """Of every feature, the sparse ones too."""
+    classes: list[str]
 
 
 class Model(ABC):
@@ -40,9 +54,18 @@ class Model(ABC):
         """Each row's baseline, and rows by features, which add up to the row's given output."""
         raise NotImplementedError
 
-    def summary(self, features: list[str]) -> dict[str, Any]:
+    def summary(self, terms: Terms) -> dict[str, Any]:
         """What was learned, in the learner's own terms, as JSON data."""
         return {}
+
+    def evidence(self, design: Design, terms: Terms) -> list[dict[str, Any]] | None:
+        """What each row's answer rests on, such as its neighbours or its rule."""
+        return None
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a user should know of how the fit ended."""
+        return []
 
 
 class Learner(Spec, ABC, frozen=True):
@@ -50,6 +73,9 @@ class Learner(Spec, ABC, frozen=True):
 
     capabilities: ClassVar[Capabilities]
     name: str
+
+    def check(self, columns: list[ColumnProfile]) -> None:
+        """Raises if a setting does not suit the columns to be scored."""
 
     @abstractmethod
     def fit(self, examples: Examples, run: Run) -> Model: ...

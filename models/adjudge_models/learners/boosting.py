@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.learners.base import Capabilities, Learner, Model
+from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.numerics.design import Design, Examples
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees.boosting import Fit, matrix_of
@@ -48,12 +48,12 @@ class BoostedTrees(Model):
     def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
         return self._explainer(self._matrix(design), outputs)
 
-    def summary(self, features: list[str]) -> dict[str, Any]:
-        splits = np.bincount(self.trees.features, minlength=len(features))
+    def summary(self, terms: Terms) -> dict[str, Any]:
+        splits = np.bincount(self.trees.features, minlength=len(terms.names))
         return {
             "trees": len(self.trees),
             "leaves": len(self.trees.values),
-            "splits": {features[i]: int(splits[i]) for i in np.argsort(-splits) if splits[i]},
+            "splits": {terms.names[i]: int(splits[i]) for i in np.argsort(-splits) if splits[i]},
         }
 
     def _matrix(self, design: Design) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.learners.base import Model
+from adjudge_models.learners.base import Model, Terms
 from adjudge_models.numerics.design import Design, Examples
 from adjudge_models.numerics.linear import linear_margins
 from adjudge_models.plain import stored
@@ -38,8 +38,12 @@ class LinearModel(Model):
         baselines = self.centre @ self.weights[: len(self.centre)] + self.weights[-1]
         return baselines[outputs], distances * weights[:, :-1]
 
-    def summary(self, features: list[str]) -> dict[str, Any]:
+    @property
+    def cautions(self) -> list[str]:
+        return [] if self.facts.get("converged", True) else ["The fit stopped before it converged."]
+
+    def summary(self, terms: Terms) -> dict[str, Any]:
         largest = np.argsort(-np.abs(self.weights[:-1]).max(axis=1), kind="stable")
         rows = (self.weights[:, 0] if self.weights.shape[1] == 1 else self.weights).tolist()
-        weights = {features[index]: rows[index] for index in largest[:_LISTED_WEIGHTS].tolist()}
+        weights = {terms.names[index]: rows[index] for index in largest[:_LISTED_WEIGHTS].tolist()}
         return {**self.facts, "intercept": rows[-1], "weights": weights}

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.learners.base import Capabilities, Learner, Model
+from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.learners.linear_model import LinearModel
 from adjudge_models.numerics.banding import look_up
 from adjudge_models.numerics.characteristics import Binner, Characteristic
@@ -33,11 +33,11 @@ class ScorecardModel(Model):
     def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
         return self.regression.contributions(self._evidence(design), outputs)
 
-    def summary(self, features: list[str]) -> dict[str, Any]:
+    def summary(self, terms: Terms) -> dict[str, Any]:
         values = {
-            f: c.information_value for f, c in zip(features, self.characteristics, strict=True)
+            f: c.information_value for f, c in zip(terms.names, self.characteristics, strict=True)
         }
-        return {**self.regression.summary(features), "information_value": values}
+        return {**self.regression.summary(terms), "information_value": values}
 
     def _evidence(self, design: Design) -> Design:
         return Design(look_up(design.dense, *self._steps))

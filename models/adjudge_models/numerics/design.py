@@ -21,9 +21,9 @@ class Feature:
     monotone: int = 0
     """1 if the margin may never fall as the feature rises, -1 if it may never rise."""
     labels: Sequence[str] = ()
-    """For a learner that finds its own bins: the label of each code. A negative code is unseen."""
+    """The label of each code. For a learner that finds its own bins, a negative code is unseen."""
     special: Sequence[float] = ()
-    """For such a learner: the codes that it will meet among the numbers."""
+    """For a learner that finds its own bins: the codes that it will meet among the numbers."""
     edges: Sequence[float] | None = None
     """For such a learner: the user's own edges."""
 
@@ -59,6 +59,10 @@ class Examples:
     """Sampling weights, with a mean near 1."""
     classes: int
     """0 for regression. A class may have no row here, as happens in a fold."""
+    columns: Sequence[str] = ()
+    """For each dense feature, the column it came from."""
+    labels: Sequence[str] = ()
+    """The names of the classes."""
 
     def __len__(self) -> int:
         return len(self.target)

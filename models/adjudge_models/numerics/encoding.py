@@ -28,7 +28,7 @@ class Shape(IntEnum):
     """What becomes of the value, and the parameters for it. The numbers are a stored format."""
 
     SAME = 0
-    LINE = 1  # origin, slope, offset, lowest input, highest input
+    LINE = 1  # origin, slope, offset
     CURVE = 2  # the knots, then the outputs at them; flat beyond the ends
     FLAG = 3  # the value to look for, the output if it is that, the output if not
     LOOK_UP = 4  # an output for each code, then one for unseen labels
@@ -105,8 +105,7 @@ def _shape(shape: int, value: float, table: Floats, start: int, end: int) -> flo
     if shape == Shape.FLAG:
         result = table[start + 1] if value == table[start] else table[start + 2]
     elif shape == Shape.LINE:
-        pegged = min(max(value, table[start + 3]), table[start + 4])
-        result = (pegged - table[start]) * table[start + 1] + table[start + 2]
+        result = (value - table[start]) * table[start + 1] + table[start + 2]
     elif shape == Shape.LOOK_UP:
         result = table[start + int(value)] if 0 <= value < end - start else table[end - 1]
     else:

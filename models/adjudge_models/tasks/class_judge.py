@@ -146,7 +146,9 @@ class ClassJudge(Judge):
         if classes is not None and own.event is not None and len(own.labels) == 2:
             signs = 2.0 * classes - 1
             baselines, parts = baselines * signs, parts * signs[:, None]
-        add_contributions(answers, table, self.classifier.scored, baselines, parts)
+        add_contributions(
+            answers, self.classifier.predictor, table, self.classifier.scored, baselines, parts
+        )
 
 
 def cite(column: str | None, text: str) -> Reason:

@@ -54,10 +54,10 @@ class Classifying(Supervised, frozen=True):
                 self._check_labels(Classes.of(column, codes, self.event, self.needs_event))
         return "two_classes" if self.needs_event or target.distinct == 2 else "many_classes"
 
-    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:
+    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, list[str]]:
         classes, codes = self._classes(source, name), source.typed[name].values
         self._check_labels(classes)
-        return classes.class_of_code[codes.astype(np.int64)].astype(np.float64), len(classes.labels)
+        return classes.class_of_code[codes.astype(np.int64)].astype(np.float64), classes.labels
 
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         lesson, named = prepared.lesson, prepared.roles.named

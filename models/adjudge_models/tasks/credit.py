@@ -34,7 +34,6 @@ from adjudge_models.tasks.supervised import Prepared
 
 _USUAL_APPROVAL_RATE = 0.7
 _NEAR_CUTOFF = 0.1  # of the rows
-_MOST_REFERENCE_ROWS = 300
 
 
 @stored("credit")
@@ -244,7 +243,7 @@ class Credit(Classifying, frozen=True):
 def _reasoner(classifier: Classifier, prepared: Prepared, tuning: Cases, bands: Ints) -> Reasoner:
     """Sets an applicant against the average of those who are only just approved."""
     ranked = np.argsort(tuning.margins[:, 0], kind="stable")
-    count = min(max(10, int(_NEAR_CUTOFF * len(ranked))), _MOST_REFERENCE_ROWS)
+    count = min(max(10, int(_NEAR_CUTOFF * len(ranked))), classifier.predictor.rows_to_explain)
     passed = ranked[: max(count, int((bands == APPROVE).sum()))]
     near = tuning.table.take(passed[-count:])
     parts = classifier.predictor.contributions(near, np.zeros(len(near), np.int64))[1]

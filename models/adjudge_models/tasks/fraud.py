@@ -22,8 +22,6 @@ from adjudge_models.tasks.roles import Roles
 from adjudge_models.tasks.screening import ScreeningJudge, check_rules
 from adjudge_models.tasks.supervised import Prepared
 
-_REFERENCE_ROWS = 300
-
 
 @stored("fraud")
 class FraudJudge(ScreeningJudge):
@@ -106,7 +104,7 @@ class Fraud(Classifying, frozen=True):
         risks, sizes = sigmoid(tuning.margins[:, 0]), tariff.sizes(_amounts(tuning.table, amount))
         # Reasons set a transaction against ordinary ones.
         good = np.flatnonzero(tuning.truth == tuning.truth.min())
-        usual = tuning.table.take(good[:: 1 + len(good) // _REFERENCE_ROWS])
+        usual = tuning.table.take(good[:: 1 + len(good) // classifier.predictor.rows_to_explain])
         parts = classifier.predictor.contributions(usual, np.zeros(len(usual), np.int64))[1]
         return FraudJudge(
             classifier=classifier,

@@ -37,7 +37,7 @@ class RegressionJudge(Judge):
         answers = [{"value": value} for value in self.predictor.margins(table)[:, 0].tolist()]
         if explain == "all":
             found = self.predictor.contributions(table, np.zeros(len(table), np.int64))
-            add_contributions(answers, table, len(table.columns), *found)
+            add_contributions(answers, self.predictor, table, len(table.columns), *found)
         return answers
 
     def evaluate(
@@ -73,8 +73,8 @@ class Regression(Supervised, frozen=True):
     def _fitted_of(self, judge: Judge) -> Fitted:
         raise InputError.at("policy", "The task 'regression' has no policy.")
 
-    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:
-        return source.typed[name].values, 0
+    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, list[str]]:
+        return source.typed[name].values, []
 
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         lesson, named, held = prepared.lesson, prepared.roles.named, fitted.reported

@@ -25,7 +25,7 @@ from adjudge_models.fitting.auto import Auto
 from adjudge_models.fitting.fit import Fitted, fit_predictor
 from adjudge_models.fitting.selection import Selection, without_sparse_rows
 from adjudge_models.learners import AnyLearner
-from adjudge_models.learners.base import Goal
+from adjudge_models.learners.base import Goal, Learner
 from adjudge_models.numerics.run import Run
 from adjudge_models.tasks.base import Judge, Outcome, Recipe
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
@@ -103,8 +103,8 @@ class Supervised(Recipe, frozen=True):
     def _check_target(self, target: ColumnProfile) -> Goal: ...
 
     @abstractmethod
-    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, int]:
-        """The target for a learner, and the number of classes."""
+    def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, list[str]]:
+        """The target for a learner, and the names of any classes."""
 
     @abstractmethod
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
@@ -135,10 +135,12 @@ class Supervised(Recipe, frozen=True):
 
     def _outcome(self, prepared: Prepared, fitted: Fitted, method: str) -> Outcome:
         lesson, seen = prepared.lesson, prepared.seen
+        models = [member.model for member in fitted.predictor.members]
+        cautions = [notice("fit_caution", text) for model in models for text in model.cautions]
         leaks = suspected_leaks(lesson, self.seed)
         judge, report = self._conclude(prepared, fitted)
         report |= {
-            "warnings": prepared.notices + leaks + report["warnings"],
+            "warnings": prepared.notices + cautions + leaks + report["warnings"],
             "validation": {"method": method, "training_rows": len(lesson)},
             "features": prepared.roles.scored,
             "left_out": prepared.roles.left_out,
@@ -169,13 +171,14 @@ class Supervised(Recipe, frozen=True):
         source = TrainingTable.read(sheet, settings)
         roles = self._roles(source.profiles, sheet.rows)
         values = {role: source.typed[name].values for role, name in roles.named.items()}
-        answers, classes = self._answers(source, target)
+        answers, labels = self._answers(source, target)
         clock = roles.named.get("time")
         lesson = Lesson(
             table=source.table(roles.scored),
             target=answers,
             weights=sampling_weights(values.get("weight"), sheet.rows),
-            classes=classes,
+            classes=len(labels),
+            labels=tuple(labels),
             settings=roles.settings,
             clock=clock if clock in roles.scored and source.typed[clock].type == "date" else None,
         )
@@ -183,7 +186,7 @@ class Supervised(Recipe, frozen=True):
         seen = Fingerprints.of(lesson.table.values, hashes)
         copies = hashes if seen.repeats and len(seen.known) >= FEWEST_ROWS else None
         splitter = Splitter(
-            answers, classes, self.seed, values.get("time"), values.get("group"), copies
+            answers, len(labels), self.seed, values.get("time"), values.get("group"), copies
         )
         notices += source.notices(roles) + self._row_notices(lesson, seen)
         return Prepared(source, roles, source.schema(roles), lesson, splitter, seen, notices)
@@ -246,6 +249,7 @@ class Supervised(Recipe, frozen=True):
                 wanted = " or ".join(f"{kind}s" for kind in _ROLE_TYPES[role])
                 raise InputError.at(role, f"'{name}' must hold {wanted}, but was read as {kind}.")
         self._check_algorithm(goal, roles, by_name)
+        check_size(self.algorithm, rows - target.missing)
         for name in sorted(self.require.keys() - set(self.measures)):
             raise InputError.at(f"require.{name}", f"The measures are {', '.join(self.measures)}.")
         return roles
@@ -255,6 +259,7 @@ class Supervised(Recipe, frozen=True):
         if goal not in able.goals:
             message = f"'{self.algorithm.name}' cannot learn {goal.replace('_', ' ')}; try 'auto'."
             raise InputError.at("algorithm", message)
+        self.algorithm.check([columns[name] for name in roles.scored])
         for name, given in roles.settings.items():
             setting = f"columns.{name}.monotone"
             if given.direction and (given.type or columns[name].type) != "number":
@@ -265,6 +270,14 @@ class Supervised(Recipe, frozen=True):
                 )
             if given.direction and not able.monotone:
                 raise InputError.at(setting, f"'{self.algorithm.name}' cannot keep a direction.")
+
+
+def check_size(algorithm: Auto | Learner, rows: int) -> None:
+    if rows > (most := algorithm.capabilities.most_rows or rows):
+        message = (
+            f"'{algorithm.name}' takes at most {most:,} rows. Sample the table, or try 'auto'."
+        )
+        raise InputError.at("algorithm", message)
 
 
 def _always_scored(roles: Roles, lesson: Lesson) -> list[str]:

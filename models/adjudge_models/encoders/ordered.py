@@ -1,0 +1,69 @@
+"""Ways to encode labels that have an order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import quoted, spell
+from adjudge_models.encoders.labels import Coded
+from adjudge_models.encoders.steps import Step
+from adjudge_models.errors import InputError
+from adjudge_models.numerics.design import Feature
+
+
+@dataclass(frozen=True)
+class Ordered:
+    coded: Coded
+    levels: list[str]
+    places: Floats
+    """Each code's place among the levels."""
+    onto: tuple[float, float]
+
+    @classmethod
+    def of(cls, coded: Coded, settings: ColumnSettings) -> "Ordered":
+        """Without `levels`, the order is alphabetical."""
+        name, levels = coded.source.name, [spell(level) for level in settings.levels or coded.names]
+        column, places = (
+            LabelColumn(name, False, [], coded.names, True),
+            np.full(len(coded.names), np.nan),
+        )
+        for place, level in enumerate(levels):
+            if (code := column.parse(level)) >= 0:
+                if not np.isnan(places[int(code)]):
+                    raise InputError.at(
+                        f"columns.{name}.levels", f"{quoted(level)} is listed twice."
+                    )
+                places[int(code)] = place
+        for code in np.flatnonzero(np.isnan(places)).tolist():
+            message = f"The table has {quoted(coded.names[code])} too; give it a place."
+            raise InputError.at(f"columns.{name}.levels", message)
+        return cls(coded, levels, places, settings.onto)
+
+    def ordinal(self) -> list[Step]:
+        return [self._step(self.places / max(1, len(self.levels) - 1))]
+
+    def thermometer(self) -> list[Step]:
+        """A flag for each level but the lowest, on from that level up."""
+        return [
+            self._step((self.places >= place) * 1.0, f" >= {level}")
+            for place, level in enumerate(self.levels)
+            if place
+        ]
+
+    def thermometer_number(self) -> list[Step]:
+        """Those flags read as a binary fraction: 0, 0.5, 0.75, 0.875..."""
+        return [self._step(1 - 0.5**self.places)]
+
+    def _step(self, shares: Floats, suffix: str = "") -> Step:
+        """A missing or unseen label gets the mean."""
+        outputs, counts = (
+            self.onto[0] + shares * (self.onto[1] - self.onto[0]),
+            self.coded.counts[:-1],
+        )
+        mean = float(outputs @ counts / max(1, counts.sum()))
+        return self.coded.look_up(
+            np.append(outputs, mean), mean, Feature(self.coded.source.name + suffix)
+        )
