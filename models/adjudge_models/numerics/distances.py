@@ -174,7 +174,8 @@ def _replace_root(
     indices: Ints, costs: Floats, row: int, size: int, point: int, cost: float
 ) -> None:
     slot = 0
-    while (child := 2 * slot + 1) < size:
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
         twin = min(child + 1, size - 1)
         child += _worse(
             costs[row, twin], indices[row, twin], costs[row, child], indices[row, child]
