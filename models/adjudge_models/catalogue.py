@@ -43,8 +43,8 @@ def describe_algorithms() -> list[dict[str, Any]]:
     return described
 
 
-def compile_kernels() -> None:
-    """Compiles, or loads, every kernel by training each learner on a tiny synthetic table."""
+def compile_kernels(*algorithms: str) -> None:
+    """Compiles or loads the kernels of these algorithms, or of all, on a tiny synthetic table."""
     numbers = np.random.default_rng(0).normal(size=300)
     sheet = Sheet(
         {
@@ -56,7 +56,8 @@ def compile_kernels() -> None:
         }
     )
     falling = {"number": {"monotone": "decreasing"}}
-    for name, spec in _ALGORITHMS.items():
+    for name in algorithms or _ALGORITHMS:
+        spec = _ALGORITHMS[name]
         recipe = {"task": "classification", "target": "answer", "event": True, "algorithm": name}
         columns = falling if spec.capabilities.monotone else {}
         train(sheet, parse_recipe(recipe | {"columns": columns}), Run(threads=1)).pipeline.warm_up()

@@ -55,7 +55,7 @@ class Ordered:
 
     def thermometer_number(self) -> list[Step]:
         """Those flags read as a binary fraction: 0, 0.5, 0.75, 0.875..."""
-        return [self._step(1 - 0.5**self.places)]
+        return [self._step(1 - np.exp2(-self.places))]
 
     def _step(self, shares: Floats, suffix: str = "") -> Step:
         """A missing or unseen label gets the mean."""

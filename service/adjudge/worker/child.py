@@ -27,7 +27,7 @@ def main() -> None:
     configure_logs()
     pipe: Connection[Any, Any] = Connection(int(sys.argv[1]))
     settings, warm = pipe.recv()
-    warming = threading.Thread(target=compile_kernels, daemon=True)
+    warming = threading.Thread(target=compile_kernels, args=["auto"], daemon=True)
     if warm:
         # An upload goes on beside the compiler, and must not wait long for each turn at the GIL.
         sys.setswitchinterval(0.0005)

@@ -68,6 +68,7 @@ def _train(
     pipeline = trained.pipeline
     artifact = artifacts.dumps(pipeline)
     reloaded = artifacts.loads(artifact)
+    reloaded.warm_up()  # Whatever serving needs is compiled here, and only loaded there.
     answers = {msgspec.json.encode(p.predict([pipeline.example])) for p in (pipeline, reloaded)}
     if len(answers) > 1:
         raise DamagedError("The model answered differently once saved, so it was not kept.")
