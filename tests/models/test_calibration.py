@@ -41,3 +41,11 @@ def test_values_of_any_size_blend_by_their_errors():
     truth = 1e9 + 1e6 * rng.normal(size=ROWS)
     margins = np.stack([truth + rng.normal(0, spread, ROWS) for spread in (1e4, 2e4)])[..., None]
     assert calibrate(margins, truth, np.ones(ROWS), 0).slopes == pytest.approx([0.8, 0.2], abs=0.02)
+
+
+def test_a_useless_model_of_a_rare_event_falls_back_on_the_base_rate():
+    rng = np.random.default_rng(0)
+    target = (np.arange(1000) < 5) * 1.0
+    margins = rng.normal(-5.5, 1, (1, 1000, 1))
+    calibrated = calibrate(margins, target, np.ones(1000), 2).apply(margins)
+    assert sigmoid(calibrated).mean() == pytest.approx(0.005, abs=0.0007)

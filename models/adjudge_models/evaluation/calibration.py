@@ -30,26 +30,25 @@ class Calibration:
 
 def calibrate(margins: Floats, target: Floats, weights: Floats, classes: int) -> Calibration:
     """The map of least loss, for margins that are models by rows by outputs."""
-    models, _, outputs = margins.shape
-    if not classes:
-        return _blend_values(margins, target, weights)
-    return _fit(margins, target, weights, classes, models, outputs)
-
-
-def _blend_values(margins: Floats, target: Floats, weights: Floats) -> Calibration:
-    if len(margins) == 1 or not len(target):
-        return Calibration(np.full(len(margins), 1 / len(margins)), np.zeros(1))
-    # In units of the error, a row is as much evidence as it is for classes.
-    centre, error = target.mean(), (margins.mean(axis=0)[:, 0] - target).std() or 1.0
-    fitted = _fit(
-        (margins - centre) / error, (target - centre) / error, weights, 0, len(margins), 1
-    )
-    return Calibration(fitted.slopes, fitted.shifts * error + centre * (1 - fitted.slopes.sum()))
+    models, rows, outputs = margins.shape
+    if not rows or (models == 1 and not classes):
+        return Calibration(np.full(models, 1 / models), np.zeros(outputs))
+    # Slopes turn about the mean margin, so that a weak model falls back on the base rate.
+    centre = margins.mean(axis=(0, 1))
+    if classes:
+        fitted, unit = _fit(margins - centre, centre, target, weights, classes), 1.0
+    else:
+        # In units of the error, a row is as much evidence as it is for classes.
+        unit = float((margins.mean(axis=0)[:, 0] - target).std()) or 1.0
+        fitted = _fit((margins - centre) / unit, np.zeros(1), (target - centre) / unit, weights, 0)
+    shifts = fitted.shifts * unit + centre * (1 - fitted.slopes.sum())
+    return Calibration(fitted.slopes, shifts)
 
 
 def _fit(
-    margins: Floats, target: Floats, weights: Floats, classes: int, models: int, outputs: int
+    margins: Floats, base: Floats, target: Floats, weights: Floats, classes: int
 ) -> Calibration:
+    models, _, outputs = margins.shape
     start = np.concatenate([np.full(models, 1 / models), np.zeros(outputs)])
     prior = _PULL_TO_NO_SHIFT * np.eye(models + outputs)
     prior[:models, :models] = _PULL_TO_UNIT_SLOPE + _PULL_TO_EVEN_SHARES * (
@@ -57,7 +56,7 @@ def _fit(
     )
 
     def blend(point: Floats) -> Floats:
-        return Calibration(point[:models], point[models:]).apply(margins)
+        return Calibration(point[:models], base + point[models:]).apply(margins)
 
     def value_and_gradient(point: Floats) -> tuple[float, Floats]:
         blended, pull = blend(point), prior @ (point - start)

@@ -120,5 +120,7 @@ def _correct_for_sampling(lesson: Lesson, base_rate: float | None) -> tuple[floa
     if base_rate is None:
         return 0.0, lesson.weights
     sampled = float(np.average(lesson.target, weights=lesson.weights))
+    if not 0 < sampled < 1:
+        raise InputError.at("weight", "Every row of one label has a weight of 0.")
     factors = np.where(lesson.target == 1, base_rate / sampled, (1 - base_rate) / (1 - sampled))
     return float(logit(base_rate) - logit(sampled)), lesson.weights * factors

@@ -62,6 +62,9 @@ def assign_roles(
         return column.left_out or ("text" if (declared or column.type) == "text" else None)
 
     left_out = {c.name: reason for c in columns if (reason := reason_to_leave(c))}
+    for role, name in roles.items():
+        if by_name[name].left_out == "empty":
+            raise InputError.at(role, f"The column '{name}' is empty.")
     scored = [name for name in by_name if name not in left_out]
     if not scored:
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
