@@ -1,0 +1,1 @@
+"""Feed-forward networks: their passes, and how they are trained."""

@@ -1,0 +1,34 @@
+"""Chooses the size of one hidden layer by cross-validation, growing it from nothing."""
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.numerics.networks.training import Trainer
+from adjudge_models.numerics.run import Run
+
+_SIZES_WITHOUT_GAIN = 4
+
+
+def grow(trainer: Trainer, most_units: int, folds: int, run: Run) -> tuple[int, dict[int, float]]:
+    """The fewest units within a standard error of the best, and the mean loss of each size."""
+    rows = len(trainer.examples)
+    folds = min(folds, rows)
+    fold_of = np.random.default_rng(run.seed).permutation(rows) % folds
+    sizes = sorted({min(size, most_units) for size in (0, 1, 2, 3, *(2**n for n in range(2, 12)))})
+    share = 1 / (len(sizes) * folds)
+    losses: dict[int, Floats] = {}
+    for index, size in enumerate(sizes):
+        losses[size] = np.empty(rows)
+        for fold in range(folds):
+            done = (index * folds + fold) * share
+            learning, judged = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+            trained, _ = trainer.best(
+                [size] if size else [], learning, run.part(done, done + share)
+            )
+            losses[size][judged] = trainer.losses(trained.network, judged)
+        best = min(losses, key=lambda units: losses[units].mean())
+        if index - sizes.index(best) >= _SIZES_WITHOUT_GAIN:
+            break
+    gaps = {size: loss - losses[best] for size, loss in losses.items()}
+    chosen = min(size for size, gap in gaps.items() if gap.mean() <= gap.std() / np.sqrt(rows))
+    return chosen, {size: float(loss.mean()) for size, loss in losses.items()}

@@ -1,0 +1,285 @@
+"""The forward and backward passes, over blocks of rows that stay in the processor's cache."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.intrinsics import Pointer, at, bits_float, prefetch, routine
+from adjudge_models.numerics.networks.product import multiply
+
+ACTIVATIONS = ("relu", "tanh", "logistic", "threshold")
+_RELU, _TANH, _LOGISTIC, _THRESHOLD = range(4)
+SQUARED, CROSS_ENTROPY, SQUARED_LOGISTIC = range(3)
+BLOCK = 64
+_LARGEST_INPUT = 1e18  # leaves single precision room for the sums
+_AHEAD = 4
+
+_single = np.float32
+
+
+class Layout(NamedTuple):
+    """Where each layer lies in one flat vector: a row for each input, then a row of biases."""
+
+    sizes: Ints
+    """Units, from the features to the outputs."""
+    widths: Ints
+    """The same, padded."""
+    starts: Ints
+    activation: int
+
+
+class Inputs(NamedTuple):
+    """A design: its dense block, and the three arrays of its sparse one."""
+
+    dense: Floats
+    row_starts: Ints
+    columns: Ints
+    values: Floats
+
+
+class Goal(NamedTuple):
+    target: Floats
+    weights: Floats
+    loss: int
+
+
+class Step(NamedTuple):
+    """How a gradient moves the weights."""
+
+    adam: bool
+    rate: float
+    momentum: float
+    decay: float
+    averaged_steps: float
+
+
+@kernel
+def outputs_of(layout: Layout, weights: Array, inputs: Inputs, rows: Ints, units: Array) -> Floats:
+    """The output units' net inputs. `units` is scratch space, a row for each layer."""
+    last = len(layout.sizes) - 1
+    outputs, width = layout.sizes[last], layout.widths[last]
+    result = np.empty((len(rows), outputs))
+    for first in range(0, len(rows), BLOCK):
+        count = min(BLOCK, len(rows) - first)
+        _forward(layout, weights, inputs, at(rows, first), count, units)
+        for row in range(count):
+            for output in range(outputs):
+                result[first + row, output] = units[last, row * width + output]
+    return result
+
+
+@kernel
+def descend(
+    layout: Layout,
+    state: Array,
+    inputs: Inputs,
+    goal: Goal,
+    rows: Ints,
+    batch: int,
+    step: Step,
+    steps_before: int,
+    units: Array,
+    turned: Array,
+) -> float:
+    """One update for each batch of rows. Returns their summed loss, each before its update.
+
+    `state` has rows of weights, their average, the gradient, and its two moments.
+    """
+    total = 0.0
+    for start in range(0, len(rows), batch):
+        end = min(start + batch, len(rows))
+        for first in range(start, end, BLOCK):
+            block, count = at(rows, first), min(BLOCK, end - first)
+            _forward(layout, state[0], inputs, block, count, units)
+            total += _output_errors(layout, goal, block, count, units, 1 / batch)
+            _backward(layout, state, inputs, block, count, units, turned)
+        _update(layout, state, step, steps_before + start // batch + 1)
+    return total
+
+
+@routine
+def _forward(
+    layout: Layout, weights: Array, inputs: Inputs, rows: Pointer, count: int, units: Array
+) -> None:
+    dense, layers = inputs.dense.shape[1], len(layout.sizes) - 1
+    for row in range(count):
+        ahead = at(inputs.dense, rows[min(row + _AHEAD, count - 1)] * dense)
+        for feature in range(0, dense, 8):
+            prefetch(at(ahead, feature))
+        source, copy = at(inputs.dense, rows[row] * dense), at(units, row * dense)
+        for feature in range(dense):
+            copy[feature] = min(max(source[feature], -_LARGEST_INPUT), _LARGEST_INPUT)
+    for layer in range(layers):
+        depth, stride = (layout.sizes[layer], layout.widths[layer]) if layer else (dense, dense)
+        width, matrix = layout.widths[layer + 1], at(weights, layout.starts[layer])
+        below, above = at(units[layer], 0), at(units[layer + 1], 0)
+        biases = at(matrix, layout.sizes[layer] * width)
+        multiply(below, (stride, 1), matrix, (count, depth, width), biases, np.int64(0), above)
+        if layer == 0 and len(inputs.values):
+            for row in range(count):
+                for entry in range(inputs.row_starts[rows[row]], inputs.row_starts[rows[row] + 1]):
+                    line = at(matrix, (dense + inputs.columns[entry]) * width)
+                    _add(at(above, row * width), inputs.values[entry], line, width)
+        if layer < layers - 1:
+            _activate(above, count * width, layout.activation)
+
+
+@routine
+def _output_errors(
+    layout: Layout, goal: Goal, rows: Pointer, count: int, units: Array, share: float
+) -> float:
+    """Replaces each net output by the loss's slope in it, and returns the summed loss."""
+    last, total = len(layout.sizes) - 1, 0.0
+    outputs = layout.sizes[last]
+    for row in range(count):
+        net = at(units[last], row * layout.widths[last])
+        target, weight = goal.target[rows[row]], goal.weights[rows[row]]
+        scale = weight * share
+        if goal.loss == SQUARED:
+            total += weight * 0.5 * (net[0] - target) ** 2
+            net[0] = scale * (net[0] - target)
+        elif goal.loss == SQUARED_LOGISTIC:
+            for output in range(outputs):
+                fired = _logistic(net[output])
+                error = fired - (target if outputs == 1 else 1.0 * (target == output))
+                total += weight * 0.5 * error * error
+                net[output] = scale * error * fired * (1 - fired)
+        elif outputs == 1:
+            fired = _logistic(net[0])
+            surprise = max(net[0] * (1 - 2 * target), 0.0)
+            total += weight * (surprise - math.log(max(fired, _single(1) - fired)))
+            net[0] = scale * (fired - target)
+        else:
+            own, largest, powers = int(target), net[0], 0.0
+            for output in range(outputs):
+                largest = max(largest, net[output])
+            behind = largest - net[own]
+            for output in range(outputs):
+                net[output] = _exp(net[output] - largest)
+                powers += net[output]
+            total += weight * (behind + math.log(powers))
+            for output in range(outputs):
+                net[output] *= scale / powers
+            net[own] -= scale
+    return total
+
+
+@routine
+def _backward(
+    layout: Layout,
+    state: Array,
+    inputs: Inputs,
+    rows: Pointer,
+    count: int,
+    units: Array,
+    turned: Array,
+) -> None:
+    """Adds to the gradient. Each layer's errors take the place of its activations."""
+    dense, layers = inputs.dense.shape[1], len(layout.sizes) - 1
+    spare, zeros, ones = at(units[layers + 1], 0), at(units[layers + 2], 0), at(units[-1], 0)
+    for layer in range(layers - 1, -1, -1):
+        depth, stride = (layout.sizes[layer], layout.widths[layer]) if layer else (dense, dense)
+        width, slopes = layout.widths[layer + 1], at(state[2], layout.starts[layer])
+        below, errors = at(units[layer], 0), at(units[layer + 1], 0)
+        biases = at(slopes, layout.sizes[layer] * width)
+        multiply(below, (1, stride), errors, (depth, count, width), slopes, width, slopes)
+        multiply(ones, (0, 1), errors, (1, count, width), biases, width, biases)
+        if layer:
+            matrix, size = at(state[0], layout.starts[layer]), layout.sizes[layer + 1]
+            transposed = at(turned, 0)
+            for output in range(size):
+                for unit in range(stride):
+                    weight = matrix[unit * width + output] if unit < depth else _single(0)
+                    transposed[output * stride + unit] = weight
+            shape = count, size, stride
+            multiply(errors, (width, 1), transposed, shape, zeros, np.int64(0), spare)
+            _through_units(below, spare, count * stride, layout.activation)
+        elif len(inputs.values):
+            for row in range(count):
+                for entry in range(inputs.row_starts[rows[row]], inputs.row_starts[rows[row] + 1]):
+                    line = at(slopes, (dense + inputs.columns[entry]) * width)
+                    _add(line, inputs.values[entry], at(errors, row * width), width)
+
+
+@routine
+def _update(layout: Layout, state: Array, step: Step, number: int) -> None:
+    """Adam or momentum, weight decay and the running average, in one sweep."""
+    rate, fresh, adam = step.rate, 1.0, step.adam
+    if adam:
+        rate *= math.sqrt(1 - 0.999 ** float(number)) / (1 - step.momentum ** float(number))
+        fresh = 1 - step.momentum
+    pace, momentum, share = _single(rate), _single(step.momentum), _single(fresh)
+    recent = _single(max(1 / step.averaged_steps, 4 / (number + 3)))
+    # Two parts for each layer: its weights, which decay, and its biases, which do not.
+    for part in range(2 * len(layout.sizes) - 2):
+        layer = part // 2
+        biases = layout.starts[layer + 1] - layout.widths[layer + 1]
+        start = biases if part % 2 else layout.starts[layer]
+        end = layout.starts[layer + 1] if part % 2 else biases
+        kept = _single(1.0 if part % 2 else 1 - step.rate * step.decay)
+        weights, average, slopes = at(state[0], start), at(state[1], start), at(state[2], start)
+        speeds, squares = at(state[3], start), at(state[4], start)
+        for index in range(end - start):
+            slope = slopes[index]
+            move = speeds[index] = _flushed(momentum * speeds[index] + share * slope)
+            if adam:
+                square = _single(0.999) * squares[index] + _single(0.001) * slope * slope
+                squares[index] = square = square + _single(1e-19)
+                move /= np.sqrt(square)
+            weight = weights[index] = _flushed(kept * weights[index] - pace * move)
+            average[index] = _flushed(average[index] + recent * (weight - average[index]))
+            slopes[index] = 0
+
+
+@routine
+def _activate(units: Pointer, count: int, activation: int) -> None:
+    if activation == _RELU:
+        for index in range(count):
+            units[index] = max(units[index], _single(0))
+    elif activation == _THRESHOLD:
+        for index in range(count):
+            units[index] = _single(units[index] >= 0)
+    else:
+        stretch = _single(2 if activation == _TANH else 1)  # tanh(x) = 2 logistic(2x) - 1
+        for index in range(count):
+            units[index] = stretch * _logistic(stretch * units[index]) - (stretch - _single(1))
+
+
+@routine
+def _through_units(units: Pointer, errors: Pointer, count: int, activation: int) -> None:
+    for index in range(count):
+        fired, one = units[index], _single(1)
+        smooth = one - fired * fired if activation == _TANH else fired * (one - fired)
+        units[index] = errors[index] * (_single(fired > 0) if activation == _RELU else smooth)
+
+
+@routine
+def _add(total: Pointer, factor: float, line: Pointer, count: int) -> None:
+    for index in range(count):
+        total[index] += _single(factor) * line[index]
+
+
+@routine
+def _flushed(value: np.float32) -> np.float32:
+    """What keeps shrinking would turn subnormal, and slow its arithmetic a hundredfold."""
+    return _single(0) if abs(value) < _single(1e-20) else value
+
+
+@routine
+def _logistic(net: np.float32) -> np.float32:
+    return _single(1) / (_single(1) + _exp(-net))
+
+
+@routine
+def _exp(power: np.float32) -> np.float32:
+    """2^whole times a short series for the rest: unlike the library's, it vectorises."""
+    power = _single(min(max(power, _single(-30)), _single(30)))
+    whole = np.floor(power * _single(1 / math.log(2)) + _single(0.5))
+    rest = power - whole * _single(math.log(2))
+    series = _single(1 / 24) + rest * (_single(1 / 120) + rest * _single(1 / 720))
+    series = _single(1 / 2) + rest * (_single(1 / 6) + rest * series)
+    scale = bits_float(np.int32((np.int32(whole) + 127) << 23))
+    return _single(scale * (_single(1) + rest * (_single(1) + rest * series)))
