@@ -8,6 +8,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.special import expit, log_softmax
 
+from adjudge_models import Pipeline, Sheet, parse_recipe, train
 from adjudge_models.errors import InputError
 from adjudge_models.learners.mlp import Mlp
 from adjudge_models.numerics.design import Design, Examples, Feature
@@ -189,3 +190,16 @@ def test_divergence_and_unknown_features_name_the_setting():
 def test_settings_that_disagree_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         Mlp(**settings)
+
+
+def test_a_given_network_reads_raw_columns_and_warns_of_standardised_ones():
+    rows = zip(POINTS[:200].tolist(), triangle(POINTS[:200]).tolist(), strict=True)
+    records = [{"x1": x1, "x2": x2, "inside": inside} for (x1, x2), inside in rows]
+    weights = units(SIDES, [([1, 1, 1], -3)])
+    algorithm = {"name": "mlp", "activation": "threshold", "weights": weights}
+    recipe = {"task": "classification", "target": "inside", "algorithm": algorithm}
+    raw = {"columns": {"x1": {"encoding": "raw"}, "x2": {"encoding": "raw"}}}
+    sheet = Sheet.from_records(records)
+    pipeline = train(sheet, parse_recipe(recipe | raw)).pipeline
+    assert Pipeline.from_plain(pipeline.to_plain()).evaluate(sheet)["metrics"]["accuracy"] == 1
+    assert "x1, x2 standardised" in str(train(sheet, parse_recipe(recipe)).report["warnings"])

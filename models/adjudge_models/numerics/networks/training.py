@@ -19,7 +19,8 @@ from adjudge_models.numerics.networks.network import Network, aligned_zeros, inp
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 
-_FEWEST_ROWS_TO_HOLD_OUT = 100
+# Cross-entropy punishes an overfitted network more, so classes hold rows out sooner.
+_FEWEST_LABELS_TO_HOLD_OUT, _FEWEST_VALUES_TO_HOLD_OUT = 30, 100
 _MOST_HELD_OUT = 20_000
 _MOST_ROWS_TO_REFIT = 10_000
 _PRODUCTS_PER_REPORT = 1_000_000_000
@@ -93,8 +94,8 @@ class Schedule(Spec, frozen=True):
         default=0.15,
         ge=0,
         le=0.5,
-        description="Rows held out to find the best epoch, from 100 rows up. Up to 10,000 rows, "
-        "the network is then trained again on all of them for that many epochs.",
+        description="Rows held out to find the best epoch, from 30 rows up (100 in regression). "
+        "Up to 10,000 rows, the network is then trained again on all rows for that many epochs.",
     )
     patience: int = Field(default=10, ge=1, le=100_000, description="See `min_improvement`.")
     restarts: int = Field(
@@ -242,7 +243,8 @@ class Trainer:
     def _hold_out(self, rows: Ints, random: np.random.Generator) -> tuple[Ints, Ints]:
         """The same share of each class, rounded down so that a lone example is still learned."""
         share = min(self.schedule.validation_share, _MOST_HELD_OUT / len(rows))
-        if len(rows) < _FEWEST_ROWS_TO_HOLD_OUT:
+        fewest = _FEWEST_LABELS_TO_HOLD_OUT if self.examples.classes else _FEWEST_VALUES_TO_HOLD_OUT
+        if len(rows) < fewest:
             return rows, rows[:0]
         held, target = np.zeros(len(rows), np.bool_), self.examples.target[rows]
         for code in range(self.examples.classes or 1):
