@@ -46,8 +46,8 @@ def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examp
     for feature, values in builder.training_values.items():
         design.dense[:, feature] = values
     columns = [lesson.table.columns[step.source.first].name for step in builder.steps]
-    answers = lesson.target, lesson.weights, lesson.classes
-    return encoder, Examples(design, encoder.features, *answers, columns, lesson.labels)
+    answers = lesson.target, lesson.weights, lesson.classes, columns, lesson.labels, lesson.rows
+    return encoder, Examples(design, encoder.features, *answers)
 
 
 @dataclass

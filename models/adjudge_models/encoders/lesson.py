@@ -29,6 +29,8 @@ class Lesson:
     labels: tuple[str, ...] = ()
     """The names of the classes."""
     crosses: tuple[Cross, ...] = ()
+    rows: Ints | None = None
+    """Each row's number in the user's table, from 1."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -45,4 +47,5 @@ class Lesson:
 
     def take(self, rows: Ints) -> "Lesson":
         table, target, weights = self.table.take(rows), self.target[rows], self.weights[rows]
-        return replace(self, table=table, target=target, weights=weights)
+        numbers = None if self.rows is None else self.rows[rows]
+        return replace(self, table=table, target=target, weights=weights, rows=numbers)

@@ -63,6 +63,8 @@ class Examples:
     """For each dense feature, the column it came from."""
     labels: Sequence[str] = ()
     """The names of the classes."""
+    rows: Ints | None = None
+    """Each row's number in the user's table, from 1."""
 
     def __len__(self) -> int:
         return len(self.target)
@@ -74,4 +76,5 @@ class Examples:
 
     def take(self, rows: Ints) -> "Examples":
         design, target, weights = self.design.take(rows), self.target[rows], self.weights[rows]
-        return replace(self, design=design, target=target, weights=weights)
+        numbers = None if self.rows is None else self.rows[rows]
+        return replace(self, design=design, target=target, weights=weights, rows=numbers)

@@ -1,0 +1,3 @@
+from sklearn.naive_bayes import GaussianNB
+
+RIVALS = [{"ours": {"name": "naive_bayes"}, "peers": lambda: [GaussianNB()]}]

@@ -1,0 +1,240 @@
+"""k nearest neighbours."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.profile import ColumnProfile
+from adjudge_models.columns.settings import Label
+from adjudge_models.columns.spelling import label_key, quoted, spell
+from adjudge_models.errors import InputError
+from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
+from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.neighbourhood import Measure, Placed, Scaling, Space
+from adjudge_models.numerics.run import Run
+from adjudge_models.numerics.similarity import similarity_fault, spelling_similarities
+from adjudge_models.plain import Spec, stored
+
+_MOST_TUNED_K = 128
+_TUNING_ROWS, _TUNING_ROWS_AT_ONCE = 2048, 512
+_LISTED_NEIGHBOURS = 50
+_NEIGHBOURS_AT_ONCE = 1 << 18
+_LEAST = 1e-9  # distance or similarity, so that every vote is finite and counts for something
+
+
+@stored("knn")
+class NeighbourModel(Model):
+    placed: Placed
+    target: Floats
+    weights: Floats
+    row_numbers: Ints
+    classes: int
+    k: int
+    by_similarity: bool
+    trials: list[dict[str, float]]
+    """Each k that was tried, with its leave-one-out squared error."""
+
+    def margins(self, design: Design) -> Floats:
+        step = 1 + _NEIGHBOURS_AT_ONCE // self.k
+        if len(design) > step:
+            parts = np.split(np.arange(len(design)), range(step, len(design), step))
+            return np.vstack([self.margins(design.take(rows)) for rows in parts])
+        verdicts = self.verdicts(*self.placed.nearest(design, self.k))
+        if not self.classes:
+            return verdicts
+        logits: Floats = np.log(verdicts)
+        return logits[:, 1:] - logits[:, :1] if self.classes == 2 else logits
+
+    def verdicts(self, neighbours: Ints, nearness: Floats) -> Floats:
+        """The mean outcome, or each class's share after one more vote, cast as the prior."""
+        (rows, k), votes = neighbours.shape, self._votes(neighbours, nearness)
+        if not self.classes:
+            means: Floats = (votes * self.target[neighbours]).sum(axis=1, keepdims=True)
+            return means
+        cells = self._codes[neighbours] + self.classes * np.arange(rows)[:, None]
+        shares = np.bincount(cells.ravel(), votes.ravel(), rows * self.classes)
+        return (k * shares.reshape(rows, self.classes) + self._prior) / (k + 1)
+
+    def summary(self, terms: Terms) -> dict[str, Any]:
+        return {"k": self.k, "rows_kept": len(self.target), "trials": self.trials}
+
+    def evidence(self, design: Design, terms: Terms) -> list[dict[str, Any]]:
+        neighbours, nearness = self.placed.nearest(design, self.k)
+        votes, listed = self._votes(neighbours, nearness), neighbours[:, :_LISTED_NEIGHBOURS]
+        outcomes = np.array(terms.classes, object)[self._codes] if self.classes else self.target
+        keys = "row", "outcome", "distance" if self._has_distances else "similarity", "vote"
+        facts = self.row_numbers[listed], outcomes[listed], nearness, votes
+        rows = zip(*(fact[:, :_LISTED_NEIGHBOURS].tolist() for fact in facts), strict=True)
+        lists = ([dict(zip(keys, n, strict=True)) for n in zip(*r, strict=True)] for r in rows)
+        return [{"k": self.k, "neighbours": nearest} for nearest in lists]
+
+    def _votes(self, neighbours: Ints, nearness: Floats) -> Floats:
+        votes = self.weights[neighbours]
+        if self.by_similarity:
+            votes *= np.maximum(nearness, _LEAST) ** (-1 if self._has_distances else 1)
+        votes /= votes.sum(axis=1, keepdims=True)
+        return votes
+
+    @property
+    def _has_distances(self) -> bool:
+        return self.placed.space.measure in ("l1", "l2")
+
+    @cached_property
+    def _codes(self) -> Ints:
+        return self.target.astype(np.int64)
+
+    @cached_property
+    def _prior(self) -> Floats:
+        sizes = np.bincount(self._codes, self.weights, self.classes) + 0.5
+        prior: Floats = sizes / sizes.sum()
+        return prior
+
+
+class SimilarityMatrix(Spec, frozen=True):
+    """How alike each pair of a column's labels is, from 0 to 1."""
+
+    labels: list[Label] = Field(min_length=2, max_length=254)
+    matrix: list[list[Annotated[float, Field(ge=0, le=1)]]] = Field(
+        description="A row and a column for each label."
+    )
+    ordered: bool = Field(
+        default=False, description="The labels are in order, so similarity must fall with distance."
+    )
+
+    @model_validator(mode="after")
+    def _is_a_similarity(self) -> Self:
+        count = len(self.labels)
+        if len(self._positions) < count:
+            raise ValueError("labels must all differ")
+        if {len(self.matrix), *map(len, self.matrix)} != {count}:
+            raise ValueError(f"matrix must have {count} rows of {count}, one for each label")
+        if fault := similarity_fault(np.array(self.matrix), self._names, self.ordered):
+            raise ValueError(f"matrix is no similarity: {fault}")
+        return self
+
+    def among(self, labels: list[str], column: str) -> Floats:
+        positions = self._positions
+        if absent := [label for label in labels if label_key(label) not in positions]:
+            message = f"Add a row and a column for {', '.join(map(quoted, absent[:10]))}."
+            raise InputError.at(f"algorithm.labels.{column}", message)
+        order = [positions[label_key(label)] for label in labels]
+        return np.array(self.matrix)[np.ix_(order, order)]
+
+    @property
+    def _names(self) -> list[str]:
+        return [spell(label) for label in self.labels]
+
+    @property
+    def _positions(self) -> dict[str, int]:
+        return {label_key(name): index for index, name in enumerate(self._names)}
+
+
+class Knn(Learner, frozen=True):
+    """A vote among the training rows most like the record. The model keeps those rows."""
+
+    capabilities: ClassVar[Capabilities] = Capabilities(
+        goals=frozenset({"two_classes", "many_classes", "regression"}),
+        encoding="native",
+        exact_contributions=False,
+        monotone=False,
+        data_needed="Hundreds of rows, and few columns that do not matter",
+        noise_tolerance="medium",
+        scale="Up to 250,000 rows; every prediction reads them all",
+        explanations="The nearest training rows, with their outcomes",
+        most_rows=250_000,
+    )
+    name: Literal["knn"] = "knn"
+    k: int | None = Field(
+        default=None,
+        ge=1,
+        le=1000,
+        description="Neighbours that vote. By default it starts at the square root of the rows "
+        "(128 at most) and is tuned by leave-one-out cross-validation.",
+    )
+    measure: Measure = Field(
+        default="l2", description="Inverse L2 or L1 distance, the dot product, or the cosine."
+    )
+    scaling: Scaling = Field(default="z_score", description="How numbers are normalised.")
+    vote: Literal["majority", "similarity"] = Field(
+        default="similarity", description="Whether votes are equal, or weighted by similarity."
+    )
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(
+        default={}, description="By column: multiplies its term in the measure. The default is 1."
+    )
+    labels: dict[str, Literal["equality", "edit_distance"] | SimilarityMatrix] = Field(
+        default={}, description="By column: how its labels are compared. The default is equality."
+    )
+
+    def check(self, columns: list[ColumnProfile]) -> None:
+        types = {column.name: column.type for column in columns}
+        for name in self.weights:
+            if types.get(name, "text") == "text":
+                message = "Name a scored column of numbers, labels or dates."
+                raise InputError.at(f"algorithm.weights.{name}", message)
+        for name in self.labels:
+            if types.get(name) != "label":
+                raise InputError.at(f"algorithm.labels.{name}", "Name a scored column of labels.")
+
+    def fit(self, examples: Examples, run: Run) -> Model:
+        if not examples.weights.all():
+            examples = examples.take(np.flatnonzero(examples.weights))
+        weights = np.array([self.weights.get(column, 1.0) for column in examples.columns])
+        space = Space.of(examples, self.measure, self.scaling, weights, self._alike(examples))
+        model = NeighbourModel(
+            placed=Placed.of(space, examples.design),
+            target=examples.target,
+            weights=examples.weights,
+            row_numbers=np.arange(len(examples)) + 1 if examples.rows is None else examples.rows,
+            classes=examples.classes,
+            k=min(self.k or 1, len(examples)),
+            by_similarity=self.vote == "similarity",
+            trials=[],
+        )
+        return model if self.k or len(examples) < 3 else _tuned(model, examples.design, run)
+
+    def _alike(self, examples: Examples) -> dict[int, Floats]:
+        tables = {}
+        for index, feature in enumerate(examples.features):
+            column, labels = examples.columns[index], list(feature.labels)
+            if column not in self.labels:
+                continue
+            if not feature.levels:
+                message = f"Comparing these labels needs columns.{column}.encoding: 'category'."
+                raise InputError.at(f"algorithm.labels.{column}", message)
+            if (how := self.labels[column]) != "equality":
+                tables[index] = np.eye(feature.levels + 1)
+                tables[index][:-1, :-1] = (
+                    how.among(labels, column)
+                    if isinstance(how, SimilarityMatrix)
+                    else spelling_similarities([label_key(label) for label in labels])
+                )
+        return tables
+
+
+def _tuned(model: NeighbourModel, design: Design, run: Run) -> NeighbourModel:
+    """Tries a ladder of k around the square root of the rows, all from one search."""
+    count = len(design)
+    rungs = min(math.sqrt(count), _MOST_TUNED_K) * 2 ** (np.arange(-14, 3) / 2)
+    ladder = np.unique(rungs.round().clip(1, min(count - 1, _MOST_TUNED_K))).astype(int).tolist()
+    sample = np.random.default_rng(run.seed).permutation(count)[:_TUNING_ROWS]
+    errors = np.zeros(len(ladder))
+    for start in range(0, len(sample), _TUNING_ROWS_AT_ONCE):
+        run.progress(start / len(sample))
+        rows = sample[start : start + _TUNING_ROWS_AT_ONCE]
+        neighbours, nearness = model.placed.nearest(design.take(rows), ladder[-1] + 1)
+        others = neighbours != rows[:, None]
+        others[others.all(axis=1), -1] = False
+        neighbours, nearness = (a[others].reshape(len(rows), -1) for a in (neighbours, nearness))
+        truth = model.target[rows, None]
+        truth = 1.0 * (truth == np.arange(model.classes)) if model.classes else truth
+        for rung, k in enumerate(ladder):
+            misses = model.verdicts(neighbours[:, :k], nearness[:, :k]) - truth
+            errors[rung] += (model.weights[rows, None] * misses**2).sum()
+    means = (errors / model.weights[sample].sum()).tolist()
+    trials = [{"k": k, "error": error} for k, error in zip(ladder, means, strict=True)]
+    return replace(model, k=ladder[int(errors.argmin())], trials=trials)
