@@ -192,14 +192,19 @@ def test_settings_that_disagree_are_refused(settings, message):
         Mlp(**settings)
 
 
-def test_a_given_network_reads_raw_columns_and_warns_of_standardised_ones():
+def test_a_given_network_reads_numbers_as_they_stand():
     rows = zip(POINTS[:200].tolist(), triangle(POINTS[:200]).tolist(), strict=True)
     records = [{"x1": x1, "x2": x2, "inside": inside} for (x1, x2), inside in rows]
     weights = units(SIDES, [([1, 1, 1], -3)])
     algorithm = {"name": "mlp", "activation": "threshold", "weights": weights}
     recipe = {"task": "classification", "target": "inside", "algorithm": algorithm}
-    raw = {"columns": {"x1": {"encoding": "raw"}, "x2": {"encoding": "raw"}}}
     sheet = Sheet.from_records(records)
-    pipeline = train(sheet, parse_recipe(recipe | raw)).pipeline
+    pipeline = train(sheet, parse_recipe(recipe)).pipeline
     assert Pipeline.from_plain(pipeline.to_plain()).evaluate(sheet)["metrics"]["accuracy"] == 1
-    assert "x1, x2 standardised" in str(train(sheet, parse_recipe(recipe)).report["warnings"])
+
+
+def test_the_four_rows_of_xor_are_served_as_learned():
+    rows = [{"a": a, "b": b, "xor": a ^ b} for a in (0, 1) for b in (0, 1)]
+    recipe = parse_recipe({"task": "classification", "target": "xor", "algorithm": "mlp"})
+    answers = train(Sheet.from_records(rows), recipe).pipeline.predict(rows)
+    assert [answer["label"] for answer in answers] == ["0", "1", "1", "0"]

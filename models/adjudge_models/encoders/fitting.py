@@ -21,12 +21,19 @@ from adjudge_models.errors import InputError
 from adjudge_models.numerics.design import Examples, Feature
 from adjudge_models.numerics.encoding import Shape, Take
 
-Style = Literal["native", "scaled", "ranked", "unit", "unbinned"]
-_NUMBER_DEFAULTS = {"native": "raw", "scaled": "z_score", "ranked": "rank", "unit": "min_max"}
+Style = Literal["native", "scaled", "ranked", "unit", "raw", "unbinned"]
+_NUMBER_DEFAULTS = {
+    "native": "raw",
+    "scaled": "z_score",
+    "ranked": "rank",
+    "unit": "min_max",
+    "raw": "raw",
+}
 _WIDEST_DENSE = 64
 _LABEL_DEFAULTS = {  # and the most labels for which it holds; past that, target means
     "native": ("category", 32),
     "scaled": ("one_hot", math.inf),
+    "raw": ("one_hot", _WIDEST_DENSE),
     "unit": ("one_hot", _WIDEST_DENSE),
     "ranked": ("one_hot", _WIDEST_DENSE),
 }

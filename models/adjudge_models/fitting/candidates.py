@@ -24,7 +24,7 @@ _ROUGHLY = 1e-5  # of the loss for each row: enough to compare penalties
 
 def trace_as_given(learner: Learner, trial: Trial, run: Run) -> Path:
     """A learner with the user's settings: a path of one step."""
-    style = learner.capabilities.encoding
+    style = learner.style
     fits: list[tuple[Encoder, Model]] = []
 
     def fit(index: int, run: Run) -> tuple[Floats, tuple[Encoder, Model] | None]:

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Literal
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.profile import ColumnProfile
+from adjudge_models.encoders.fitting import Style
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 
-Goal = Literal["two_classes", "many_classes", "regression"]
+Goal = Literal["two_classes", "many_classes", "regression", "segments"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Model(ABC):
         """Each row's baseline, and rows by features, which add up to the row's given output."""
         raise NotImplementedError
 
+    def sparse_contributions(
+        self, design: Design, outputs: Ints
+    ) -> tuple[Ints, Ints, Floats] | None:
+        """The sparse block's rows, features and parts, if `contributions` leaves that block out."""
+        return None
+
     def summary(self, terms: Terms) -> dict[str, Any]:
         """What was learned, in the learner's own terms, as JSON data."""
         return {}
@@ -73,6 +80,16 @@ class Learner(Spec, ABC, frozen=True):
 
     capabilities: ClassVar[Capabilities]
     name: str
+
+    @property
+    def explains_exactly(self) -> bool:
+        """Whether the model of these settings has exact contributions."""
+        return self.capabilities.exact_contributions
+
+    @property
+    def style(self) -> Style:
+        """How these settings want the columns encoded."""
+        return self.capabilities.encoding
 
     def check(self, columns: list[ColumnProfile]) -> None:
         """Raises if a setting does not suit the columns to be scored."""

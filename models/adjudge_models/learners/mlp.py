@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from adjudge_models.arrays import Array, Floats
+from adjudge_models.encoders.fitting import Style
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.numerics.design import Design, Examples
@@ -116,7 +117,7 @@ class Mlp(Schedule, Learner, frozen=True):
         min_length=1,
         max_length=33,
         description="A network to start from: each layer's units, the outputs last. It reads "
-        "encoded features, so give a column the encoding `raw` to weigh it as it stands.",
+        "numbers as they stand, unless a column has an encoding.",
     )
 
     @model_validator(mode="after")
@@ -141,10 +142,9 @@ class Mlp(Schedule, Learner, frozen=True):
 
     def fit(self, examples: Examples, run: Run) -> Model:
         given = self._given_layers(examples)
-        warnings = _scale_warnings(given[0], examples) if given else []
         if self._untrained:
             fires = self.activation == "threshold" and examples.classes > 0
-            return NeuralNetwork(given, self.activation, fires, 0.0, 1.0, {}, warnings)
+            return NeuralNetwork(given, self.activation, fires, 0.0, 1.0, {}, [])
 
         centre, spread = 0.0, 1.0
         if not examples.classes:
@@ -165,8 +165,12 @@ class Mlp(Schedule, Learner, frozen=True):
         trained, losses = trainer.best(hidden, np.arange(len(examples)), run)
         facts |= _history(trained) | {"loss_of_each_start": losses}
         layers = [layer.copy() for layer in trained.network.layers]
-        warnings += self._stop_warnings(trained)
+        warnings = self._stop_warnings(trained)
         return NeuralNetwork(layers, self.activation, False, centre, spread, facts, warnings)
+
+    @property
+    def style(self) -> Style:
+        return "raw" if self.weights else super().style
 
     @property
     def _untrained(self) -> bool:
@@ -206,16 +210,6 @@ def _check_size(hidden: list[int], examples: Examples) -> None:
     if (count := sum((inputs + 1) * units for inputs, units in sizes)) > _MOST_WEIGHTS:
         message = f"The network would have {count:,} weights; the limit is {_MOST_WEIGHTS:,}."
         raise InputError.at("algorithm.hidden", message)
-
-
-def _scale_warnings(first: Floats, examples: Examples) -> list[str]:
-    """Given weights are easily meant for raw values, and would misread standardised ones."""
-    dense = examples.design.dense
-    standardised = first[: dense.shape[1]].any(axis=1) & (np.abs(dense.mean(axis=0)) < 1e-6)
-    standardised &= np.abs(dense.std(axis=0) - 0.5) < 0.51
-    names = ", ".join(examples.features[index].name for index in np.flatnonzero(standardised))
-    advice = "If they are meant for the values as they stand, set the encoding to `raw`."
-    return [f"The given weights read {names} standardised. {advice}"] if names else []
 
 
 def _history(trained: Trained) -> dict[str, Any]:
