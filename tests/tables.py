@@ -45,6 +45,7 @@ RECIPES = {
     "two_classes": {"task": "credit", "target": "outcome", "event": "bad", "features": FEATURES},
     "many_classes": {"task": "classification", "target": "grade", "features": FEATURES},
     "regression": {"task": "regression", "target": "rate", "features": FEATURES},
+    "segments": {"task": "segmentation", "features": FEATURES},
 }
 CREDIT = RECIPES["two_classes"]
 

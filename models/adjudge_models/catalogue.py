@@ -19,6 +19,7 @@ _TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
     "two_classes": ("credit", "fraud", "diagnosis", "classification"),
     "many_classes": ("diagnosis", "classification"),
     "regression": ("regression",),
+    "segments": ("segmentation",),
 }
 
 
@@ -59,5 +60,7 @@ def compile_kernels(*algorithms: str) -> None:
     for name in algorithms or _ALGORITHMS:
         spec = _ALGORITHMS[name]
         recipe = {"task": "classification", "target": "answer", "event": True, "algorithm": name}
+        if spec.capabilities.goals == {"segments"}:
+            recipe = {"task": "segmentation", "algorithm": {"name": name, "segments": 2}}
         columns = falling if spec.capabilities.monotone else {}
         train(sheet, parse_recipe(recipe | {"columns": columns}), Run(threads=1)).pipeline.warm_up()

@@ -21,7 +21,10 @@ def trained(algorithm, goal):
 
 def test_it_learns(algorithm, goal):
     metrics = trained(algorithm, goal).pipeline.evaluate(Sheet.from_records(NEW))["metrics"]
-    assert metrics["r2" if goal == "regression" else "roc_auc"] > 0.7
+    if goal == "segments":
+        assert metrics["silhouette"] > 0.1
+    else:
+        assert metrics["r2" if goal == "regression" else "roc_auc"] > 0.7
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(algorithm, goal):
@@ -60,5 +63,7 @@ def test_contributions_add_up_to_the_margin(algorithm, goal):
         total = answer["baseline"] + sum(answer["contributions"].values())
         if goal == "regression":
             assert total == pytest.approx(answer["value"])
+        elif goal == "segments":
+            assert total == pytest.approx(answer["distance"])
         elif goal == "two_classes":
             assert expit(total) == pytest.approx(answer["probability"])

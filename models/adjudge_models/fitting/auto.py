@@ -19,7 +19,7 @@ class Auto(Spec, frozen=True):
     """A blend of linear and boosted models, weighted by their loss on rows they did not see."""
 
     capabilities: ClassVar[Capabilities] = Capabilities(
-        goals=frozenset({"two_classes", "many_classes", "regression"}),
+        goals=frozenset({"two_classes", "many_classes", "regression", "segments"}),
         encoding="native",
         exact_contributions=True,
         monotone=True,

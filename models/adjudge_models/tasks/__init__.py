@@ -14,8 +14,9 @@ from adjudge_models.tasks.credit import Credit
 from adjudge_models.tasks.diagnosis import Diagnosis
 from adjudge_models.tasks.fraud import Fraud
 from adjudge_models.tasks.regression import Regression
+from adjudge_models.tasks.segmentation import Segmentation
 
-_Recipes = Credit | Fraud | Diagnosis | Classification | Regression
+_Recipes = Credit | Fraud | Diagnosis | Classification | Regression | Segmentation
 
 AnyRecipe = Annotated[_Recipes, Field(discriminator="task")]
 TASKS: dict[str, type[Recipe]] = {r.model_fields["task"].default: r for r in get_args(_Recipes)}

@@ -24,6 +24,7 @@ Answer = dict[str, Any]
 LOWER_IS_BETTER = frozenset(
     {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error"}
     | {"bad_rate", "review_rate", "block_rate", "referral_rate", "mean_candidates"}
+    | {"quantisation_error", "topographic_error"}
 )
 
 

@@ -167,7 +167,7 @@ class Supervised(Recipe, frozen=True):
         target = find_column(self.target, sheet.columns, "target")
         settings = column_settings(self, list(sheet.columns))
         settings[target] = self._target_settings(settings.get(target, ColumnSettings()))
-        sheet, notices = _rows_with_target(sheet, target, settings[target])
+        sheet, rows, notices = _rows_with_target(sheet, target, settings[target])
         source = TrainingTable.read(sheet, settings)
         roles = self._roles(source.profiles, sheet.rows)
         values = {role: source.typed[name].values for role, name in roles.named.items()}
@@ -179,6 +179,7 @@ class Supervised(Recipe, frozen=True):
             weights=sampling_weights(values.get("weight"), sheet.rows),
             classes=len(labels),
             labels=tuple(labels),
+            rows=rows + 1,
             settings=roles.settings,
             clock=clock if clock in roles.scored and source.typed[clock].type == "date" else None,
         )
@@ -256,6 +257,9 @@ class Supervised(Recipe, frozen=True):
 
     def _check_algorithm(self, goal: Goal, roles: Roles, columns: dict[str, ColumnProfile]) -> None:
         able = self.algorithm.capabilities
+        if able.goals == {"segments"}:
+            message = f"'{self.algorithm.name}' predicts no target. Use the task 'segmentation'."
+            raise InputError.at("algorithm", message)
         if goal not in able.goals:
             message = f"'{self.algorithm.name}' cannot learn {goal.replace('_', ' ')}; try 'auto'."
             raise InputError.at("algorithm", message)
@@ -312,7 +316,7 @@ def no_target_notice(count: int, target: str) -> list[Notice]:
 
 def _rows_with_target(
     sheet: Sheet, target: str, settings: ColumnSettings
-) -> tuple[Sheet, list[Notice]]:
+) -> tuple[Sheet, Ints, list[Notice]]:
     rows = np.flatnonzero(~np.isnan(read_column(target, sheet.columns[target], settings).values))
     left = sheet.rows - len(rows)
-    return sheet.take(rows) if left else sheet, no_target_notice(left, target)
+    return sheet.take(rows) if left else sheet, rows, no_target_notice(left, target)

@@ -71,6 +71,12 @@ class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
     """The chance of each label, most likely first."""
     value: float | None = None
     """The estimate, for `regression`."""
+    segment: int | None = None
+    """For `segmentation`. The largest segment is 1."""
+    distance: float | None = None
+    """How far the record is from its prototype."""
+    position: list[int] | None = None
+    """The prototype's cell on the map, or its path down the hierarchy."""
     warnings: list[Notice] = []
     errors: list[Fault] | None = None
     """Why the record was skipped. No other field is then present."""

@@ -1,0 +1,121 @@
+"""What the learners of segments share: prototypes, and the segment that each stands for."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.learners.base import Learner, Model, Terms
+from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.distances import Search, nearest
+from adjudge_models.numerics.kohonen import u_matrix
+from adjudge_models.numerics.prototypes import Cloud, learn_prototypes
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import stored
+
+_SPARSE_AXES = 64
+_USUAL_SEGMENTS = 4
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where some rows fall."""
+
+    points: Floats
+    units: Ints
+    segments: Ints
+    distances: Floats
+
+
+@stored("prototypes")
+class Prototypes(Model):
+    basis: Floats | None
+    """Orthonormal axes onto which the sparse block is projected: its features by axes."""
+    units: Floats
+    hits: Floats
+    """The weight of the training rows that each unit won."""
+    positions: Ints
+    """Each unit's cell on the map, or its path down the hierarchy."""
+    segments: Ints
+    """Each unit's segment. The largest is 0."""
+    grid: list[int]
+    """The sides of a map; empty for prototypes that form none."""
+    converged: bool = True
+
+    @property
+    def count(self) -> int:
+        return int(self.segments.max()) + 1
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.units)
+
+    def place(self, design: Design) -> Placed:
+        points = project(design, self.basis)
+        units, distances = self.search.nearest(points, 1)
+        return Placed(points, units[:, 0], self.segments[units[:, 0]], distances[:, 0])
+
+    def margins(self, design: Design) -> Floats:
+        """Each row's distance from its prototype."""
+        return self.place(design).distances[:, None]
+
+    def summary(self, terms: Terms) -> dict[str, Any]:
+        if not self.grid:
+            return {"positions": self.positions.tolist()}
+        cells: dict[str, Array] = {"segments": self.segments + 1, "hits": self.hits}
+        cells["u_matrix"] = u_matrix(self.units, self.grid)
+        shaped = {name: values.reshape(self.grid).tolist() for name, values in cells.items()}
+        return {"map": {"grid": self.grid, **shaped}}
+
+    @property
+    def cautions(self) -> list[str]:
+        return [] if self.converged else ["The prototypes were still moving. Raise `epochs`."]
+
+
+class Segmenter(Learner, frozen=True):
+    segments: int | None = Field(
+        default=None, ge=2, le=200, description="How many. By default held-out rows choose."
+    )
+
+    @abstractmethod
+    def fit_each(self, examples: Examples, counts: list[int], run: Run) -> list[Prototypes]:
+        """A model for each number of segments. Too few distinct rows give fewer segments."""
+
+    @property
+    def choices(self) -> list[int]:
+        """The numbers of segments to choose among."""
+        return [self.segments] if self.segments else list(range(2, 11))
+
+    def fit(self, examples: Examples, run: Run) -> Prototypes:
+        return self.fit_each(examples, [self.segments or _USUAL_SEGMENTS], run)[0]
+
+
+def merge(units: Floats, hits: Floats, count: int, seed: int) -> Ints:
+    """Each unit's group, largest first. Every group holds a unit that won some row."""
+    live = hits > 0
+    cloud = Cloud.of(units[live], hits[live])
+    centres = learn_prototypes(cloud, count, 8, 100, Run(seed, threads=1)).prototypes
+    sizes = np.bincount(nearest(centres, units, 1)[0][:, 0], hits)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    return nearest(centres[order], units, 1)[0][:, 0]
+
+
+def cloud_of(examples: Examples, seed: int) -> tuple[Cloud, Floats | None]:
+    """The rows as points, and the basis that a sparse block was projected onto."""
+    basis, sparse = None, examples.design.sparse
+    if sparse is not None:
+        # Subspace iteration finds the main axes, as latent semantic analysis does for text.
+        basis = np.random.default_rng(seed).normal(size=(sparse.shape[1], _SPARSE_AXES))
+        for _ in range(3):
+            basis = np.ascontiguousarray(np.linalg.qr(sparse.T @ (sparse @ basis))[0])
+    return Cloud.of(project(examples.design, basis), examples.weights), basis
+
+
+def project(design: Design, basis: Floats | None) -> Floats:
+    if basis is None or design.sparse is None:
+        return design.dense
+    return np.hstack([design.dense, design.sparse @ basis])
