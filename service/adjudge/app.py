@@ -23,6 +23,7 @@ from adjudge.api import (
     metrics,
     models,
     predict,
+    rules,
     scorecards,
     training,
 )
@@ -103,6 +104,7 @@ def create_app(settings: Settings) -> ASGIApp:
         batches,
         decisions,
         models,
+        rules,
         scorecards,
         keys,
     ):

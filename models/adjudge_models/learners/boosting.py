@@ -1,20 +1,18 @@
 """Gradient-boosted trees."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from adjudge_models.arrays import Floats, Ints
-from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.learners.base import Capabilities, Learner
+from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.numerics.design import Examples
+from adjudge_models.numerics.losses import row_losses
 from adjudge_models.numerics.run import Run
-from adjudge_models.numerics.trees.boosting import Fit, matrix_of
-from adjudge_models.numerics.trees.contributions import Explainer
-from adjudge_models.numerics.trees.scoring import Scorer
-from adjudge_models.numerics.trees.trees import Trees, join
+from adjudge_models.numerics.trees.boosting import Fit
+from adjudge_models.numerics.trees.trees import join
 from adjudge_models.numerics.trees.workspace import Rules
 from adjudge_models.plain import stored
 
@@ -27,12 +25,7 @@ _ROW_TREES_PER_REPORT = 10_000_000
 
 
 @stored("boosted_trees")
-class BoostedTrees(Model):
-    baseline: Floats
-    levels: Ints
-    """For each feature, as in `Feature.levels`."""
-    trees: Trees
-
+class BoostedTrees(TreeModel):
     @staticmethod
     def merge(models: Sequence["BoostedTrees"], weights: Sequence[float]) -> "BoostedTrees":
         """One model whose margins are the weighted sum of those of models on the same features."""
@@ -41,34 +34,6 @@ class BoostedTrees(Model):
             raise ValueError("Only models on the same features can be merged.")
         baseline = np.asarray(weights, np.float64) @ np.array([m.baseline for m in models])
         return BoostedTrees(baseline, levels, join([m.trees for m in models], weights))
-
-    def margins(self, design: Design) -> Floats:
-        return self._scorer(self._matrix(design))
-
-    def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
-        return self._explainer(self._matrix(design), outputs)
-
-    def summary(self, terms: Terms) -> dict[str, Any]:
-        splits = np.bincount(self.trees.features, minlength=len(terms.names))
-        return {
-            "trees": len(self.trees),
-            "leaves": len(self.trees.values),
-            "splits": {terms.names[i]: int(splits[i]) for i in np.argsort(-splits) if splits[i]},
-        }
-
-    def _matrix(self, design: Design) -> Floats:
-        dense = matrix_of(design)
-        if dense.shape[1] != len(self.levels):
-            raise ValueError(f"Expected {len(self.levels)} features, got {dense.shape[1]}.")
-        return dense
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.trees, self.levels, self.baseline)
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self.trees, self.levels, self.baseline)
 
 
 class Booster(Fit):
@@ -191,23 +156,14 @@ class Boosting(Learner, frozen=True):
         held = examples.take(np.flatnonzero(is_held))
         booster = self.start(examples.take(np.flatnonzero(~is_held)), held, run)
         patience = max(2.5 / self.learning_rate, 2 * _TREES_PER_CHECK)
+        # The squares of very large values would overflow.
+        unit = 1.0 if held.classes else float(np.abs(held.target).max()) or 1.0
         best, lowest = 0, np.inf
         while booster.tree_count < min(self.trees, best + patience):
             booster.grow(min(_TREES_PER_CHECK, self.trees - booster.tree_count))
-            loss = _loss(booster.validation_margins, held)
+            losses = row_losses(booster.validation_margins / unit, held.target / unit, held.classes)
+            loss = float((losses * held.weights).sum())
             if loss < lowest or not best:
                 best, lowest = booster.tree_count, loss
             run.progress(booster.tree_count / self.trees)
         return booster, best
-
-
-def _loss(margins: Floats, examples: Examples) -> float:
-    target = examples.target
-    if examples.classes == 0:
-        losses = ((margins[:, 0] - target) / (np.abs(target).max() or 1.0)) ** 2
-    elif examples.outputs == 1:
-        losses = np.logaddexp(0, margins[:, 0] * (1 - 2 * target))
-    else:
-        own = margins[np.arange(len(target)), target.astype(np.int64)]
-        losses = np.logaddexp.reduce(margins, axis=1) - own
-    return float((losses * examples.weights).sum())

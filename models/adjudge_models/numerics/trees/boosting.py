@@ -7,6 +7,7 @@ import numpy as np
 
 from adjudge_models.arrays import Floats
 from adjudge_models.numerics.design import Design, Examples, Feature
+from adjudge_models.numerics.trees.assembly import real_splits
 from adjudge_models.numerics.trees.binning import bin_rows, find_edges
 from adjudge_models.numerics.trees.crew import form_crew
 from adjudge_models.numerics.trees.gradients import BLOCK, Objective
@@ -53,7 +54,7 @@ class Fit:
         rows, all_rows, outputs = len(examples), sum(map(len, parts)), examples.outputs
         threads = max(1, min(threads, rows // _ROWS_PER_THREAD, _MOST_THREADS))
         self.levels = np.array([feature.levels for feature in features], np.int64)
-        self.baseline, self._scale, target = _starting_point(examples)
+        self.baseline, self._scale, target = starting_point(examples)
         self.tree_count = 0
         self._rules, self._rows = rules, rows
         self._edges = find_edges(parts[0], features, bins, rules.seed)
@@ -110,28 +111,20 @@ class Fit:
             np.argsort(tree * self._rules.leaves + grown.splits[tree, split, FIRST], kind="stable")
         ]
         splits, sets = grown.splits[tree, split], grown.sets[tree, split]
-        is_category = self.levels[splits[:, FEATURE]] > 0
-        # Numbers share two sets, since they only say where a missing value goes.
-        number_sets = np.zeros((2, sets.shape[1]), np.uint8)
-        number_sets[1, 0] = 1
-        set_numbers = np.where(is_category, np.cumsum(is_category) + 1, sets[:, 0])
+        lefts = splits[:, MIDDLE] - splits[:, FIRST]
         leaves = np.arange(self._rules.leaves) < (1 << counts if symmetric else counts + 1)[:, None]
         return Trees(
             symmetric=np.full(len(counts), symmetric),
             split_counts=counts.astype(np.int16),
-            features=splits[:, FEATURE].copy(),
-            thresholds=np.where(
-                is_category, np.inf, self._edges[splits[:, FEATURE], splits[:, CUT]]
+            **real_splits(
+                splits[:, FEATURE], splits[:, CUT], lefts, sets, self.levels, self._edges
             ),
-            left_leaves=(splits[:, MIDDLE] - splits[:, FIRST]).astype(np.int16),
-            set_numbers=set_numbers.astype(np.int32),
-            sets=np.concatenate([number_sets, sets[is_category]]),
             values=grown.values[leaves] * self._scale,
             covers=grown.covers[leaves],
         )
 
 
-def _starting_point(examples: Examples) -> tuple[Floats, float, Floats]:
+def starting_point(examples: Examples) -> tuple[Floats, float, Floats]:
     """The margins before any tree, the unit that trees are grown in, and the target in it."""
     target, weights = examples.target, examples.weights
     if examples.classes:

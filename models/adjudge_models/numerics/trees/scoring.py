@@ -12,9 +12,10 @@ from adjudge_models.numerics.intrinsics import (
     trailing_ones,
     unite_masks,
 )
+from adjudge_models.numerics.trees.descent import add_leaves, build_children
 from adjudge_models.numerics.trees.masks import MASK_LEAVES, build_masks, find_ranks
 from adjudge_models.numerics.trees.trees import Trees
-from adjudge_models.numerics.trees.walking import add_walked, build_paths
+from adjudge_models.numerics.trees.walking import build_paths
 
 CHUNK = 256
 """Rows that go through one block of trees together, while its table is in the cache."""
@@ -32,13 +33,15 @@ class Scorer:
             *build_masks(narrow, levels),
         )
         wide = trees.select(~masked)
-        self._wide = (*build_paths(wide, levels), wide.values) if len(wide) else None
+        self._wide = (
+            (*build_paths(wide, levels), build_children(wide), wide.values) if len(wide) else None
+        )
 
     def __call__(self, dense: Floats) -> Floats:
         margins = np.empty((len(dense), self._outputs))
         _score(dense, margins, *self._tables)
         if self._wide is not None:
-            add_walked(dense, margins, *self._wide)
+            add_leaves(dense, margins, *self._wide)
         return margins
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adjudge_models.arrays import Array, Floats, Ints
-from adjudge_models.numerics.compiled import kernel
-from adjudge_models.numerics.intrinsics import Pointer, at, routine
+from adjudge_models.numerics.intrinsics import Pointer, routine
 from adjudge_models.numerics.trees.masks import LOWEST
 from adjudge_models.numerics.trees.trees import Trees
 
@@ -46,31 +45,3 @@ def goes_right(
     feature = split[FEATURE]
     in_set = sets[split[SET_START] + (bits[feature] >> 3)] >> (bits[feature] & 7)
     return (in_set & 1) | (numbers[feature] > threshold)  # type: ignore[no-any-return]
-
-
-@kernel
-def add_walked(
-    dense: Floats,
-    margins: Floats,
-    levels: Ints,
-    split_starts: Ints,
-    splits: Array,
-    thresholds: Floats,
-    sets: Array,
-    values: Floats,
-) -> None:
-    numbers, bits = np.empty(len(levels)), np.empty(len(levels), np.int64)
-    for row in range(len(dense)):
-        read_row(at(dense, row * len(levels)), levels, at(numbers, 0), at(bits, 0))
-        for tree in range(len(split_starts) - 1):
-            split = split_starts[tree]
-            leaf, leaves = split + tree, split_starts[tree + 1] - split + 1
-            while leaves > 1:
-                own = at(splits, split * splits.shape[1])
-                lefts = own[LEFT_LEAVES]
-                if goes_right(own, thresholds[split], at(sets, 0), at(numbers, 0), at(bits, 0)):
-                    split, leaf, leaves = split + lefts, leaf + lefts, leaves - lefts
-                else:
-                    split, leaves = split + 1, lefts
-            for output in range(values.shape[1]):
-                margins[row, output] += values[leaf, output]

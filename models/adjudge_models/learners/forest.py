@@ -1,0 +1,96 @@
+"""A random forest."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from adjudge_models.learners.base import Capabilities, Learner
+from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.numerics.design import Examples
+from adjudge_models.numerics.run import Run
+from adjudge_models.numerics.trees.nursery import MOST_LEAVES, Felled, Habit, Nursery, fell
+
+# An explanation visits every leaf, and each leaf stores a value for each output.
+_USUAL_LEAVES_IN_ALL = 200_000
+_MOST_LEAVES_IN_ALL = 2_000_000
+_USUAL_VALUES_IN_ALL = 5_000_000
+
+
+class Forest(Learner, frozen=True):
+    """A random forest: the mean of deep trees, each grown on its own draw of rows and features."""
+
+    capabilities: ClassVar[Capabilities] = Capabilities(
+        goals=frozenset({"two_classes", "many_classes", "regression"}),
+        encoding="native",
+        exact_contributions=True,
+        monotone=False,
+        data_needed="Hundreds of rows or more",
+        noise_tolerance="high",
+        scale="Millions of rows",
+        explanations="Exact Shapley contributions, in a time that grows with all the leaves",
+    )
+
+    name: Literal["forest"] = "forest"
+    trees: int = Field(default=100, ge=1, le=2000, description="How many trees.")
+    leaves: int | None = Field(
+        default=None,
+        ge=2,
+        le=MOST_LEAVES,
+        description="The most leaves in a tree; times `trees`, at most 2,000,000. By default the "
+        "trees share 200,000, or fewer with over 25 classes.",
+    )
+    depth: int = Field(default=32, ge=1, le=64, description="The most tests on the way to a leaf.")
+    min_leaf_rows: int = Field(
+        default=2, ge=1, le=1_000_000, description="About the fewest rows in a leaf."
+    )
+    row_share: float = Field(
+        default=0.632,
+        ge=0.05,
+        le=1,
+        description="The share of rows drawn for each tree, without replacement. "
+        "The default is the share that a bootstrap sample holds.",
+    )
+    column_share: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The share of features drawn for each split. By default the square root of "
+        "their number for classes, and half of them for regression.",
+    )
+    bins: int = Field(
+        default=128,
+        ge=3,
+        le=256,
+        description="The most bins for a number, one being for missing values.",
+    )
+
+    @model_validator(mode="after")
+    def _bound_size(self) -> Self:
+        if self.trees * (self.leaves or 0) > _MOST_LEAVES_IN_ALL:
+            raise ValueError(f"`trees` times `leaves` may be at most {_MOST_LEAVES_IN_ALL:,}.")
+        return self
+
+    def fit(self, examples: Examples, run: Run) -> TreeModel:
+        nursery = Nursery(examples, self.bins, run.seed % 2**32, run.threads)
+        in_all = min(_USUAL_LEAVES_IN_ALL, _USUAL_VALUES_IN_ALL // examples.outputs)
+        usual_share = max(len(nursery.table.useful), 1) ** -0.5 if examples.classes else 0.5
+        habit = Habit(
+            self.leaves or min(max(in_all // self.trees, 2), MOST_LEAVES),
+            self.depth,
+            self.min_leaf_rows,
+            self.row_share,
+            self.column_share or usual_share,
+        )
+        seeds = np.random.default_rng(run.seed % 2**32).integers(2**32, size=self.trees).tolist()
+        felled: list[Felled] = []
+        pool = ThreadPoolExecutor(run.threads)
+        try:
+            each = pool.map if run.threads > 1 else map
+            for tree in each(lambda seed: fell(nursery.grow(habit, seed)), seeds):
+                felled.append(tree)
+                run.progress(len(felled) / self.trees)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return TreeModel(nursery.baseline, nursery.levels, nursery.average(felled))

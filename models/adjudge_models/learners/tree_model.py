@@ -1,0 +1,51 @@
+"""The model that every tree learner fits: a baseline plus a sum of trees."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.learners.base import Model, Terms
+from adjudge_models.numerics.design import Design
+from adjudge_models.numerics.trees.boosting import matrix_of
+from adjudge_models.numerics.trees.contributions import Explainer
+from adjudge_models.numerics.trees.scoring import Scorer
+from adjudge_models.numerics.trees.trees import Trees
+from adjudge_models.plain import stored
+
+
+@stored("tree_model")
+class TreeModel(Model):
+    baseline: Floats
+    levels: Ints
+    """For each feature, as in `Feature.levels`."""
+    trees: Trees
+
+    def margins(self, design: Design) -> Floats:
+        return self._scorer(self._matrix(design))
+
+    def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
+        return self._explainer(self._matrix(design), outputs)
+
+    def summary(self, terms: Terms) -> dict[str, Any]:
+        splits = np.bincount(self.trees.features, minlength=len(terms.names))
+        return {
+            "trees": len(self.trees),
+            "leaves": len(self.trees.values),
+            "splits": {terms.names[i]: int(splits[i]) for i in np.argsort(-splits) if splits[i]},
+        }
+
+    def _matrix(self, design: Design) -> Floats:
+        dense = matrix_of(design)
+        if dense.shape[1] != len(self.levels):
+            raise ValueError(f"Expected {len(self.levels)} features, got {dense.shape[1]}.")
+        return dense
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.trees, self.levels, self.baseline)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.trees, self.levels, self.baseline)

@@ -1,0 +1,52 @@
+"""The IF/THEN rules that a version learned."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from adjudge.api.context import ModelName, Using
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError
+from adjudge_models.errors import InputError
+
+router = APIRouter(tags=["models"], responses=documented(NotFoundError, ConflictError))
+
+
+class LearnedRule(BaseModel, extra="allow"):
+    conditions: list[str] = Field(alias="if", description="All of them must hold.")
+    then: str | float = Field(description="A class, or for regression a value.")
+    support: float = Field(description="The share of the training rows that the rule decides.")
+    confidence: float | None = Field(
+        description="The share of those rows that have the class. Null for regression."
+    )
+    text: str
+
+    def line(self) -> str:
+        confidence = "" if self.confidence is None else f", confidence {self.confidence:.1%}"
+        # A line break in a label must not start what looks like another rule.
+        return f"{' '.join(self.text.splitlines())}  [support {self.support:.2%}{confidence}]\n"
+
+
+class LearnedRules(BaseModel):
+    algorithm: str
+    rules: list[LearnedRule]
+
+
+@router.get(
+    "/models/{name}/versions/{version}/rules",
+    response_model=LearnedRules,
+    responses={200: {"content": {"text/plain": {}}}},
+)
+def get_rules(
+    using: Using, name: ModelName, version: int, format: Literal["json", "text"] = "json"
+) -> LearnedRules | Response:
+    """The rules of a version trained with `tree` or `rules`. As text, one to a line."""
+    models = using.registry.load(name, version).summary().get("models", [])
+    if len(models) != 1 or "rules" not in models[0]:
+        message = "This version has no learned rules. Train one with the algorithm tree or rules."
+        raise InputError.at("version", message)
+    learned = LearnedRules.model_validate(models[0])
+    if format == "json":
+        return learned
+    return Response("".join(rule.line() for rule in learned.rules), media_type="text/plain")
