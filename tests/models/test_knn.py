@@ -86,7 +86,7 @@ def test_labels_are_compared_as_asked_under_every_measure(how, labels, alike):
     expected = {"l1": 4 - 4 * alike, "l2": 2 - 2 * alike, "dot": 4 * alike, "cosine": alike}
     for measure, values in expected.items():
         settings = {"k": 4, "measure": measure, "labels": {"a": how}, "weights": {"a": 4}}
-        model = learn([[0], [1], [2], [np.nan]], levels=labels, **settings)
+        model = learn([[0], [1], [2], [np.nan]], levels=labels, scaling="raw", **settings)
         assert nearness(model, [0]) == pytest.approx(values)
 
 

@@ -159,7 +159,11 @@ class Knn(Learner, frozen=True):
     measure: Measure = Field(
         default="l2", description="Inverse L2 or L1 distance, the dot product, or the cosine."
     )
-    scaling: Scaling = Field(default="z_score", description="How numbers are normalised.")
+    scaling: Scaling = Field(
+        default="z_score",
+        description="How numbers are normalised. Unequal labels are 1 apart, or under "
+        "`z_score` and `l2` the square root of 2, as two typical numbers are.",
+    )
     vote: Literal["majority", "similarity"] = Field(
         default="similarity", description="Whether votes are equal, or weighted by similarity."
     )

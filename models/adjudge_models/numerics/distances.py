@@ -6,9 +6,12 @@ never reaches the result.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.numerics.compiled import inlined, kernel, reordering_kernel
@@ -55,10 +58,13 @@ class Search:
         indices = np.zeros((len(queries), min(k, count)), np.int64)
         costs = np.full(indices.shape, np.inf)
         step = min(_MOST_QUERIES, _EXTRA_CELLS // count + 1) if extra else _MOST_QUERIES
-        for start in range(0, len(queries), step):
+
+        def search(start: int) -> None:
             rows = slice(start, start + step)
             added = extra(rows) if extra else _NO_EXTRA
             self._search(queries[rows], added, indices[rows], costs[rows])
+
+        _share_out(search, range(0, len(queries), step))
         return indices, np.sqrt(np.maximum(costs, 0)) if self._kind == _L2 else costs
 
     def _search(self, queries: Floats, extra: Floats, indices: Ints, costs: Floats) -> None:
@@ -74,6 +80,24 @@ class Search:
                     floors = rounded @ self._rounded[:, first : first + step]
             _scan(floors, offsets, first, self._points, queries, self._kind, extra, indices, costs)
         _sort_heaps(indices, costs)
+
+
+def _share_out(work: Callable[[int], None], starts: range) -> None:
+    """Uses the threads that BLAS may, on whole blocks: within one they would mostly wait."""
+    threads = max((library.num_threads for library in _blas().lib_controllers), default=1)
+    if threads == 1 or len(starts) == 0:
+        list(map(work, starts))
+    elif len(starts) == 1:
+        with _blas().limit(limits=1):
+            work(starts[0])
+    else:
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, starts))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @reordering_kernel

@@ -41,14 +41,16 @@ def tally(
     dense: Floats, sparse: Sparse, layout: Layout, codes: Ints, weights: Floats, counts: Floats
 ) -> None:
     """Adds the rows to `counts`, which is classes by cells."""
-    values, indices, starts = sparse
+    (values, indices, starts), (kinds, first, missing, first_sparse) = sparse, layout
     for row in range(len(dense)):
         code, weight = codes[row], weights[row]
         for feature in range(dense.shape[1]):
-            cell, times = _cell(dense[row, feature], feature, layout)
+            cell, times = _cell(
+                dense[row, feature], kinds[feature], first[feature], missing[feature]
+            )
             counts[code, cell] += weight * times
         for at in range(starts[row], starts[row + 1]):
-            counts[code, layout.first_sparse + indices[at]] += weight * values[at]
+            counts[code, first_sparse + indices[at]] += weight * values[at]
 
 
 @kernel
@@ -61,7 +63,8 @@ def moments(dense: Floats, codes: Ints, weights: Floats, centres: Floats) -> Flo
             value = dense[row, feature]
             is_present = not np.isnan(value)
             weight = weights[row] if is_present else 0.0
-            gap = _bounded(value, _LARGEST) - centres[code, feature] if is_present else 0.0
+            gap = min(max(value, -_LARGEST), _LARGEST) - centres[code, feature]
+            gap = gap if is_present else 0.0
             sums[0, code, feature] += weight
             sums[1, code, feature] += weight * gap
             sums[2, code, feature] += weight * gap * gap
@@ -75,37 +78,35 @@ def log_likelihoods(
     """Rows by 1 by classes; or, `apart`, rows by dense features by classes."""
     chances, means, precisions, heights = tables
     (values, indices, starts), classes = sparse, chances.shape[1]
+    kinds, first, missing, first_sparse = layout
     sums = np.zeros((len(dense), dense.shape[1] if apart else 1, classes))
     for row in range(len(dense)):
-        for feature in range(dense.shape[1]):
-            value, slot = dense[row, feature], feature if apart else 0
-            cell, times = _cell(value, feature, layout)
-            is_gaussian = layout.kinds[feature] == GAUSSIAN and not np.isnan(value)
-            for code in range(classes):
+        for code in range(classes):
+            running = 0.0
+            for feature in range(dense.shape[1]):
+                value = dense[row, feature]
+                cell, times = _cell(value, kinds[feature], first[feature], missing[feature])
                 term = times * chances[cell, code]
-                if is_gaussian:
-                    gap = _bounded(value, _LARGEST) - means[feature, code]
-                    score = _bounded(gap * precisions[feature, code], _FARTHEST)
-                    term += heights[feature, code] - 0.5 * score * score
-                sums[row, slot, code] += term
+                if kinds[feature] == GAUSSIAN and not np.isnan(value):
+                    score = (value - means[feature, code]) * precisions[feature, code]
+                    term += heights[feature, code] - 0.5 * min(score * score, _FARTHEST**2)
+                running += term
+                if apart:
+                    sums[row, feature, code] = term
+            if not apart:
+                sums[row, 0, code] = running
         for at in range(starts[row], starts[row] if apart else starts[row + 1]):
-            own, total, count = chances[layout.first_sparse + indices[at]], sums[row, 0], values[at]
+            own, total, count = chances[first_sparse + indices[at]], sums[row, 0], values[at]
             for code in range(classes):
                 total[code] += count * own[code]
     return sums
 
 
 @inlined
-def _cell(value: float, feature: int, layout: Layout) -> tuple[int, float]:
+def _cell(value: float, kind: int, first: int, missing: int) -> tuple[np.uint64, float]:
     """The cell in which a value is counted, and how many times."""
-    kind, first, missing = layout.kinds[feature], layout.first[feature], layout.missing[feature]
     if np.isnan(value):
-        return max(missing, 0), 1.0 if missing >= 0 else 0.0
+        return np.uint64(max(missing, 0)), 1.0 if missing >= 0 else 0.0
     if kind == COUNT:
-        return first, min(max(value, 0.0), _LARGEST)
-    return first + (int(value) if kind == CATEGORY else 0), 1.0
-
-
-@inlined
-def _bounded(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
+        return np.uint64(first), min(max(value, 0.0), _LARGEST)
+    return np.uint64(first + (int(value) if kind == CATEGORY else 0)), 1.0

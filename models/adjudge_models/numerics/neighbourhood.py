@@ -45,8 +45,8 @@ class Space:
         weights: Floats,
         similarities: dict[int, Floats],
     ) -> "Space":
-        values = np.clip(examples.design.dense, -_FARTHEST, _FARTHEST)
         levels = np.array([feature.levels for feature in examples.features], np.int64)
+        values = np.clip(examples.design.dense, -_FARTHEST, _FARTHEST)
         missing = np.isnan(values)
         present = len(values) - missing.sum(axis=0)
         values[missing] = 0
@@ -58,6 +58,8 @@ class Space:
         elif scaling == "z_score":
             values -= mean
             origin, spread = mean, np.sqrt(np.einsum("ij,ij->j", values, values) / present.clip(1))
+            # Two z-scores are 2 apart in the mean square, so that is what unequal labels cost.
+            weights = np.where((levels > 0) & (measure == "l2"), 2 * weights, weights)
         # A constant column, give or take rounding, tells no neighbour from another.
         spread[spread <= 1e-11 * np.abs(origin)] = np.inf
         gapped = np.flatnonzero((present < len(values)) & (levels == 0))
