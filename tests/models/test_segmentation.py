@@ -43,6 +43,21 @@ def test_planted_segments_are_found_and_profiled(algorithm):
         assert "low y" in by_kind["c"]["description"]
 
 
+def test_two_groups_that_lie_close_stay_apart():
+    centres = np.array([[0, 0], [7, 0], [40, 0], [0, 40], [40, 40]])[np.arange(600) % 5]
+    points = centres + np.random.default_rng(0).normal(size=(600, 2))
+    report = fit([{"x": x, "y": y} for x, y in points.tolist()], TASK).report
+    assert len(report["segments"]) == 5
+
+
+def test_a_profile_tells_of_gaps_and_names_no_person():
+    records = [{"x": None if i % 2 else 1 + i % 4, "who": f"Ann {i}"} for i in range(40)]
+    algorithm = {"name": "competitive", "segments": 3}
+    profiles = fit(records, TASK, audit=["who"], algorithm=algorithm).report["segments"]
+    assert profiles[0]["description"] == "x is missing (100% against 50% overall)"
+    assert "Ann" not in json.dumps(profiles)
+
+
 def test_noise_is_called_weak_and_unstable():
     noise = np.random.default_rng(0).normal(size=(200, 8)).tolist()
     report = fit([dict(zip("abcdefgh", row, strict=True)) for row in noise], TASK).report

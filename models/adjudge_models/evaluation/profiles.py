@@ -32,7 +32,15 @@ def profile_segments(
         column, values = table.columns[position], np.ascontiguousarray(table.values[:, position])
         kind = _Labels if column.type == "label" else _Amounts
         everyone = kind(table, position, values, weights)
-        return [everyone.trait(values[rows], weights[rows]) for rows in members]
+        usual, found = _missing(values, weights), []
+        for rows in members:
+            trait = everyone.trait(values[rows], weights[rows])
+            missing = trait.facts["missing"] = _missing(values[rows], weights[rows])
+            if missing - usual > trait.strength * (1 - missing):
+                text = f"{column.name} is missing ({missing:.0%} against {usual:.0%} overall)"
+                trait = _Trait(trait.facts, missing - usual, text)
+            found.append(trait)
+        return found
 
     own = {c.name: traits(scored, position) for position, c in enumerate(scored.columns)}
     audit = {table.columns[0].name: traits(table, 0) for table in audited}
@@ -59,10 +67,10 @@ class _Amounts:
         self._values, self._below = _ordered(values, weights)
 
     def trait(self, values: Floats, weights: Floats) -> _Trait:
-        missing, column = _missing(values, weights), self._column
+        column = self._column
         ordered, below = _ordered(values, weights)
         if not len(ordered):
-            return _Trait({"missing": missing})
+            return _Trait({})
         low, median, high = ordered[np.searchsorted(below[1:], [0.25, 0.5, 0.75])].tolist()
         overall = float(self._values[np.searchsorted(self._below[1:], 0.5)])
         mean, usual = float(np.diff(below) @ ordered), float(np.diff(self._below) @ self._values)
@@ -80,19 +88,21 @@ class _Amounts:
         )
         show = column.write if column.type == "date" else float
         facts = {"median": show(median), "middle_half": [show(low), show(high)], "mean": show(mean)}
-        return _Trait(facts | {"overall": show(overall), "missing": missing}, abs(lean), text)
+        return _Trait(facts | {"overall": show(overall)}, abs(lean), text)
 
 
 class _Labels:
     def __init__(self, table: Table, position: int, values: Floats, weights: Floats) -> None:
         self._table, self._position = table, position
-        self._codes = np.unique(values[~np.isnan(values)])
+        self._codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        # A label that only one row holds describes no group, and may be a person's name.
+        self._is_shared = counts > 1
         self._shares = self._shares_of(values, weights)
 
     def trait(self, values: Floats, weights: Floats) -> _Trait:
-        shares, missing = self._shares_of(values, weights), _missing(values, weights)
+        shares = self._shares_of(values, weights)
         if not shares.any():
-            return _Trait({"missing": missing})
+            return _Trait({})
         listed = [
             {"label": self._name(i), "share": float(shares[i]), "overall": float(self._shares[i])}
             for i in np.argsort(-shares, kind="stable")[:_LISTED_LABELS].tolist()
@@ -103,7 +113,7 @@ class _Labels:
             f"{self._table.columns[self._position].name} is {self._name(top)} "
             f"({shares[top]:.0%} against {self._shares[top]:.0%} overall)"
         )
-        return _Trait({"labels": listed, "missing": missing}, shares[top] - self._shares[top], text)
+        return _Trait({"labels": listed}, shares[top] - self._shares[top], text)
 
     def _name(self, index: int) -> str:
         return self._table.spell(self._position, self._codes[index])
@@ -111,7 +121,7 @@ class _Labels:
     def _shares_of(self, values: Floats, weights: Floats) -> Floats:
         # NaN sorts last, into a bin of its own.
         sums = np.bincount(np.searchsorted(self._codes, values), weights, len(self._codes) + 1)
-        shares: Floats = sums[:-1] / (weights.sum() or 1)
+        shares: Floats = sums[:-1] * self._is_shared / (weights.sum() or 1)
         return shares
 
 

@@ -18,6 +18,8 @@ _ROWS_TO_CHOOSE = 6_000
 _ROWS_FOR_SILHOUETTE = 500
 _HALVINGS = 3
 _FOLDS = 5
+_REPEATABLE = 0.995
+_NEAR_TIE = 0.85
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,19 @@ class Trial:
 
 def try_counts(lesson: Lesson, learner: Segmenter, run: Run) -> list[Trial]:
     return _on_halves(lesson.sample(_ROWS_TO_CHOOSE, run.seed), learner, learner.choices, run)
+
+
+def choose_count(trials: list[Trial]) -> int:
+    """A silhouette favours joining two groups that lie close, so a near tie goes to the finer."""
+    best = max(trials, key=lambda trial: trial.merit)
+    as_good = [
+        trial.segments
+        for trial in trials
+        if trial.smallest_share >= SMALLEST_SHARE
+        and trial.stability >= _REPEATABLE
+        and trial.silhouette >= _NEAR_TIE * best.silhouette
+    ]
+    return max([best.segments, *as_good])
 
 
 def stability(lesson: Lesson, learner: Segmenter, count: int, run: Run) -> float:

@@ -130,7 +130,7 @@ class Segmentation(Recipe, frozen=True):
         count, tried = learner.choices[0], []
         if learner.choices[1:]:
             tried = segmenting.try_counts(lesson, learner, run.part(0, 0.4))
-            count = max(tried, key=lambda trial: trial.merit).segments
+            count = segmenting.choose_count(tried)
         encoder, examples = fit_tamed_encoder(lesson, run.seed)
         (model,) = learner.fit_each(examples, [count], run.part(0.4, 0.6))
         segments = model.place(encoder.transform(table)).segments
