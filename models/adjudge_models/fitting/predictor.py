@@ -63,7 +63,11 @@ class Predictor:
         for member in self.members:
             baseline, parts = member.model.contributions(designs[member.encoder], outputs)
             baselines = baselines + member.slope * baseline
-            add_by_column(totals, parts, self.encoders[member.encoder].columns, member.slope)
+            columns = self.encoders[member.encoder].columns
+            add_by_column(totals, parts, columns[: parts.shape[1]], member.slope)
+            if sparse := member.model.sparse_contributions(designs[member.encoder], outputs):
+                rows, features, values = sparse
+                np.add.at(totals, (rows, columns[features, 0]), member.slope * values)
         return baselines, totals
 
     def importance(self, table: Table) -> dict[str, float]:

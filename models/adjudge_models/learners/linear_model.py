@@ -11,6 +11,7 @@ from adjudge_models.numerics.linear import linear_margins
 from adjudge_models.plain import stored
 
 _LISTED_WEIGHTS = 500
+NOT_CONVERGED = "The fit did not converge: it stopped at its limit."
 
 
 @stored("linear_model")
@@ -31,19 +32,26 @@ class LinearModel(Model):
         return linear_margins(design, self.weights)
 
     def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
-        weights = self.weights.T[outputs]
-        distances = design.dense - self.centre
-        if design.sparse is not None:
-            distances = np.hstack([distances, design.sparse.toarray()])
-        baselines = self.centre @ self.weights[: len(self.centre)] + self.weights[-1]
-        return baselines[outputs], distances * weights[:, :-1]
+        weights = self.weights[: len(self.centre)]
+        baselines = self.centre @ weights + self.weights[-1]
+        return baselines[outputs], (design.dense - self.centre) * weights.T[outputs]
+
+    def sparse_contributions(
+        self, design: Design, outputs: Ints
+    ) -> tuple[Ints, Ints, Floats] | None:
+        if (block := design.sparse) is None:
+            return None
+        rows = np.repeat(np.arange(len(design)), np.diff(block.indptr))
+        features = block.indices + np.int64(len(self.centre))
+        return rows, features, block.data * self.weights[features, outputs[rows]]
 
     @property
     def cautions(self) -> list[str]:
-        return [] if self.facts.get("converged", True) else ["The fit stopped before it converged."]
+        stopped = [] if self.facts.get("converged", True) else [NOT_CONVERGED]
+        return stopped + ([self.facts["caution"]] if "caution" in self.facts else [])
 
     def summary(self, terms: Terms) -> dict[str, Any]:
         largest = np.argsort(-np.abs(self.weights[:-1]).max(axis=1), kind="stable")
-        rows = (self.weights[:, 0] if self.weights.shape[1] == 1 else self.weights).tolist()
-        weights = {terms.names[index]: rows[index] for index in largest[:_LISTED_WEIGHTS].tolist()}
-        return {**self.facts, "intercept": rows[-1], "weights": weights}
+        rows = self.weights[:, 0] if self.weights.shape[1] == 1 else self.weights
+        weights = {terms.names[i]: rows[i].tolist() for i in largest[:_LISTED_WEIGHTS].tolist()}
+        return {**self.facts, "intercept": rows[-1].tolist(), "weights": weights}

@@ -31,5 +31,5 @@ class Logistic(Learner, frozen=True):
     )
 
     def fit(self, examples: Examples, run: Run) -> Model:
-        minimum = fit_weights(examples, self.l2, self.l1)
+        minimum = fit_weights(examples, self.l2, self.l1, run=run)
         return LinearModel.of(minimum.point, examples, converged=minimum.converged)

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
-from adjudge_models.arrays import Floats
+from adjudge_models.arrays import Flags, Floats
 from adjudge_models.numerics import losses
-from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.compiled import reordering_kernel
 from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.dual import ascend_dual
 from adjudge_models.numerics.optimise import Minimum, Objective, newton, quasi_newton
+from adjudge_models.numerics.run import Run
 
 _MOST_FOR_NEWTON = 400
 _HESSIAN_ROWS = 20_000
+_PILOT_STRIDE = 16
+_ROWS_AT_ONCE = 2_048
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,66 @@ class Loss:
     """Whether it is a softmax, in which raising one class lowers the others."""
 
 
+def _shortfalls(margins: Floats, target: Floats) -> tuple[Floats, Floats]:
+    sides = np.where(_is_member(target, margins.shape[1]), 1.0, -1.0)
+    return np.maximum(1 - sides * margins, 0), sides
+
+
+def _hinge_rows(margins: Floats, target: Floats, _classes: int) -> Floats:
+    shortfalls = _shortfalls(margins, target)[0]
+    return np.asarray(np.einsum("ro,ro->r", shortfalls, shortfalls))
+
+
+def _hinge_slopes(margins: Floats, target: Floats, _classes: int) -> tuple[Floats, Floats]:
+    shortfalls, sides = _shortfalls(margins, target)
+    return -2 * sides * shortfalls, np.where(shortfalls > 0, 2.0, 0.0)
+
+
+LOG_OR_SQUARED = Loss()
+SQUARED_HINGE = Loss(_hinge_rows, _hinge_slopes, couples_classes=False)
+
+
+def memberships(examples: Examples) -> Floats:
+    """Rows by outputs: 1 in the row's own class, and 0 in the rest."""
+    return _is_member(examples.target, examples.outputs).astype(np.float64)
+
+
+def _is_member(target: Floats, outputs: int) -> Flags:
+    return np.asarray(target[:, None] == (np.arange(outputs) if outputs > 1 else 1))
+
+
+def ticker(run: Run, usual_steps: int = 10) -> Callable[[], None]:
+    """Reports each step of a search whose length is not known."""
+    steps = count()
+    return lambda: run.progress(1 - usual_steps / (usual_steps + next(steps)))
+
+
 def fit_weights(
     examples: Examples,
     l2: float,
     l1: float = 0.0,
-    loss: Loss | None = None,
+    loss: Loss = LOG_OR_SQUARED,
     start: Floats | None = None,
     precision: float = 1e-7,
+    run: Run | None = None,
 ) -> Minimum:
     """Minimises the summed loss + l2/2 |w|² + l1 |w|. The point is features + 1 by outputs.
 
     Its last row is the intercept, which is all but free.
     """
-    problem = _Problem(examples, loss or Loss(), l2)
+    tick = ticker(run or Run(threads=1))
+    is_plain = l2 > 0 and not l1 and not any(feature.monotone for feature in examples.features)
+    if start is None and is_plain and examples.classes:
+        if examples.design.sparse is not None:
+            dual = ascend_dual(examples, l2, loss is SQUARED_HINGE, tick)
+            if dual.converged:
+                return dual
+            start = dual.point
+        elif len(examples) > 2 * _HESSIAN_ROWS:
+            # A fit to a few of the rows saves most of the steps over them all.
+            pilot = examples.take(np.arange(0, len(examples), _PILOT_STRIDE))
+            start = fit_weights(pilot, max(l2, 1), loss=loss, precision=1e-4).point
+    problem = _Problem(examples, loss, l2, tick)
     shape = problem.ridge.shape
     penalty, signs = np.full(shape, float(l1)), np.zeros(shape)
     penalty[-1] = 0
@@ -45,8 +97,11 @@ def fit_weights(
     objective = Objective(problem.value_and_gradient, penalty.ravel(), signs.ravel())
     point = (problem.first_guess() if start is None else start).ravel()
     # The loss of a number is in its own units, squared.
-    tolerance = precision * len(examples) * (1.0 if examples.classes else examples.target.var())
-    if examples.design.sparse is None and point.size <= _MOST_FOR_NEWTON:
+    tolerance = (
+        precision * len(examples) * (problem.size if examples.classes else examples.target.var())
+    )
+    is_small = (point.size if loss.couples_classes else shape[0]) <= _MOST_FOR_NEWTON
+    if examples.design.sparse is None and is_small and point.size <= 4 * _MOST_FOR_NEWTON:
         minimum = newton(objective, problem.hessian, point, tolerance)
     else:
         minimum = quasi_newton(objective, problem.curvature(point), point, tolerance)
@@ -60,25 +115,28 @@ def linear_margins(design: Design, weights: Floats) -> Floats:
     return margins
 
 
-@kernel
+@reordering_kernel
 def _row_products(dense: Floats, weights: Floats) -> Floats:
     # BLAS would round a row differently alone and in a batch.
     margins = np.empty((len(dense), weights.shape[1]))
+    by_output = weights[: dense.shape[1]].T.copy()
     for row in range(len(dense)):
         for output in range(weights.shape[1]):
             total = weights[-1, output]
             for feature in range(dense.shape[1]):
-                total += dense[row, feature] * weights[feature, output]
+                total += dense[row, feature] * by_output[output, feature]
             margins[row, output] = total
     return margins
 
 
 class _Problem:
-    def __init__(self, examples: Examples, loss: Loss, l2: float) -> None:
-        self.examples, self.loss = examples, loss
+    def __init__(self, examples: Examples, loss: Loss, l2: float, tick: Callable[[], None]) -> None:
+        self.examples, self.loss, self.tick = examples, loss, tick
+        # A hinge's loss can reach zero, and then all that is left is of the penalty's size.
+        self.size = min(l2, 1) if loss is SQUARED_HINGE else 1.0
         self.ridge = np.full((examples.design.width + 1, examples.outputs), float(l2))
         # The slight pull keeps the intercept finite for a class that has no row here.
-        self.ridge[-1] = 1e-3 if examples.classes else 0.0
+        self.ridge[-1] = 1e-3 * self.size if examples.classes else 0.0
 
     def first_guess(self) -> Floats:
         examples, guess = self.examples, np.zeros_like(self.ridge)
@@ -90,34 +148,35 @@ class _Problem:
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         examples, weights = self.examples, point.reshape(self.ridge.shape)
-        judged = _margins(examples.design, weights), examples.target, examples.classes
+        self.tick()
+        judged = products(examples.design, weights), examples.target, examples.classes
         value = examples.weights @ self.loss.rows(*judged) + 0.5 * (self.ridge * weights**2).sum()
-        pull = self.loss.slopes(*judged)[0] * examples.weights[:, None]
-        return float(value), (_transposed(examples.design, pull) + self.ridge * weights).ravel()
+        slopes, bends = self.loss.slopes(*judged)
+        self._latest, pull = (judged[0], bends), slopes * examples.weights[:, None]
+        return float(value), (transposed(examples.design, pull) + self.ridge * weights).ravel()
 
     def curvature(self, point: Floats) -> Floats:
         """The diagonal of the Hessian."""
         examples, design = self.examples, self.examples.design
-        margins = _margins(design, point.reshape(self.ridge.shape))
+        margins = products(design, point.reshape(self.ridge.shape))
         bends = self.loss.slopes(margins, examples.target, examples.classes)[1]
-        squares = Design(design.dense**2, None if design.sparse is None else design.sparse.power(2))
-        diagonal = _transposed(squares, bends * examples.weights[:, None]) + self.ridge
+        diagonal = transposed(squared(design), bends * examples.weights[:, None]) + self.ridge
         return np.ravel(diagonal + 1e-9)
 
-    def hessian(self, point: Floats) -> Floats:
+    def hessian(self, _point: Floats) -> Floats:
+        """At the point last valued, which is where Newton's method asks for it."""
         examples, (size, outputs) = self.examples, self.ridge.shape
-        margins = _margins(examples.design, point.reshape(size, outputs))
-        bends = self.loss.slopes(margins, examples.target, examples.classes)[1]
+        margins, bends = self._latest
         rows, weights = _curvature_sample(bends.sum(axis=1), examples.weights)
-        features = np.column_stack([examples.design.dense[rows], np.ones(len(weights))])
+        some = Design(examples.design.dense[rows])
         hessian = np.zeros((size, outputs, size, outputs))
         if outputs > 1 and self.loss.couples_classes:
+            features = np.column_stack([some.dense, np.ones(len(some))])
             shares = losses.probabilities(margins[rows]) * np.sqrt(weights)[:, None]
             spread = (features[:, :, None] * shares[:, None, :]).reshape(len(weights), -1)
             hessian -= (spread.T @ spread).reshape(hessian.shape)
         for output in range(outputs):
-            scaled = features * np.sqrt(weights * bends[rows, output])[:, None]
-            hessian[:, output, :, output] = scaled.T @ scaled
+            hessian[:, output, :, output] = gram(some, weights * bends[rows, output])
         return hessian.reshape(size * outputs, -1) + np.diag(self.ridge.ravel())
 
 
@@ -131,12 +190,35 @@ def _curvature_sample(bends: Floats, weights: Floats) -> tuple[np.ndarray | slic
     return rows, weights[rows] / chances[rows]
 
 
-def _margins(design: Design, weights: Floats) -> Floats:
+def squared(design: Design) -> Design:
+    return Design(design.dense**2, None if design.sparse is None else design.sparse.power(2))
+
+
+def products(design: Design, weights: Floats) -> Floats:
+    """Margins for fitting: quicker than `linear_margins`, but rounded by the batch."""
     width = design.dense.shape[1]
     margins: Floats = design.dense @ weights[:width] + weights[-1]
     return margins if design.sparse is None else margins + design.sparse @ weights[width:-1]
 
 
-def _transposed(design: Design, by_row: Floats) -> Floats:
+def transposed(design: Design, by_row: Floats) -> Floats:
     sparse = [] if design.sparse is None else [design.sparse.T @ by_row]
     return np.vstack([(by_row.T @ design.dense).T, *sparse, by_row.sum(axis=0)])
+
+
+def gram(design: Design, weights: Floats) -> Floats:
+    """The weighted products of each pair of features, with a last feature of ones."""
+    width, roots = design.dense.shape[1], np.sqrt(weights)[:, None]
+    sums = np.zeros((design.width + 1, design.width + 1))
+    is_even = (weights == 1).all()
+    for start in range(0, len(design), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        scaled = design.dense[rows] if is_even else design.dense[rows] * roots[rows]
+        sums[:width, :width] += scaled.T @ scaled
+    if design.sparse is not None:
+        weighted = design.sparse.multiply(weights[:, None]).T
+        sums[width:-1, :width] = weighted @ design.dense
+        sums[:width, width:-1] = sums[width:-1, :width].T
+        sums[width:-1, width:-1] = (weighted @ design.sparse).toarray()
+    sums[-1] = sums[:, -1] = transposed(design, weights[:, None])[:, 0]
+    return sums

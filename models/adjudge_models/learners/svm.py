@@ -1,0 +1,158 @@
+"""Support vector machines."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import scipy
+from pydantic import Field, model_validator
+
+from adjudge_models.arrays import Array, Floats
+from adjudge_models.errors import InputError
+from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
+from adjudge_models.learners.linear_model import NOT_CONVERGED, LinearModel
+from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.linear import (
+    SQUARED_HINGE,
+    fit_weights,
+    memberships,
+    products,
+    ticker,
+)
+from adjudge_models.numerics.radial import Centres, fit_pulls
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import stored
+
+_MOST_RADIAL_ROWS = 200_000
+_LISTED_VECTORS = 20
+
+
+@stored("radial_svm")
+class RadialModel(Model):
+    dense: Floats
+    """The support vectors."""
+    sparse: list[Array]
+    """Their sparse block, if any: values, features, row starts and shape."""
+    pulls: Floats
+    """Outputs by support vectors."""
+    gamma: float
+    facts: dict[str, Any]
+
+    def margins(self, design: Design) -> Floats:
+        return self._centres.sums(design, self.pulls)
+
+    def summary(self, terms: Terms) -> dict[str, Any]:
+        return {**self.facts, "gamma": self.gamma}
+
+    @property
+    def cautions(self) -> list[str]:
+        return [] if self.facts["converged"] else [NOT_CONVERGED]
+
+    @cached_property
+    def _centres(self) -> Centres:
+        parts = tuple(self.sparse)
+        block = scipy.sparse.csr_array(parts[:3], shape=tuple(parts[3])) if parts else None
+        return Centres(Design(self.dense, block), self.gamma)
+
+
+class Svm(Learner, frozen=True):
+    """The boundary with the widest margin, with slack, for each class against the rest.
+
+    The linear kernel charges for slack squared, and the radial one for slack itself.
+    """
+
+    capabilities: ClassVar[Capabilities] = Capabilities(
+        goals=frozenset({"two_classes", "many_classes"}),
+        encoding="scaled",
+        exact_contributions=True,
+        monotone=False,
+        data_needed="Tens of rows of each class, however many the features",
+        noise_tolerance="medium",
+        scale="Millions of rows; with the RBF kernel 200,000, in time that grows as their square",
+        explanations="The margin and support vectors; weights if linear, else approximate reasons",
+    )
+    name: Literal["svm"] = "svm"
+    kernel: Literal["linear", "rbf"] = Field(
+        default="linear", description="A flat boundary, or a curved one."
+    )
+    c: float = Field(
+        default=1.0, ge=1e-6, le=1e6, description="The cost of slack. More narrows the margin."
+    )
+    gamma: float | None = Field(
+        default=None,
+        gt=0,
+        le=1e6,
+        description="How fast the RBF kernel falls. Unset, 1 / the features' total variance.",
+    )
+
+    @model_validator(mode="after")
+    def _check_gamma(self) -> Self:
+        if self.gamma is not None and self.kernel != "rbf":
+            raise ValueError("A gamma needs kernel 'rbf'.")
+        return self
+
+    @property
+    def explains_exactly(self) -> bool:
+        return self.kernel == "linear"
+
+    def check_rows(self, rows: int) -> None:
+        if self.kernel == "rbf" and rows > _MOST_RADIAL_ROWS:
+            message = f"'rbf' takes up to {_MOST_RADIAL_ROWS:,} rows. Use 'linear', or a sample."
+            raise InputError.at("algorithm.kernel", message)
+
+    def fit(self, examples: Examples, run: Run) -> Model:
+        sides = 2 * memberships(examples) - 1
+        if self.kernel == "rbf":
+            return self._fit_radial(examples, np.ascontiguousarray(sides.T), run)
+        minimum = fit_weights(examples, 1 / self.c, loss=SQUARED_HINGE, run=run)
+        slack = np.maximum(1 - sides * products(examples.design, minimum.point), 0)
+        pulls = 2 * self.c * (slack * examples.weights[:, None]).max(axis=1)
+        squares = np.einsum("fo,fo->o", minimum.point[:-1], minimum.point[:-1])
+        facts = _describe(examples, pulls, squares)
+        return LinearModel.of(minimum.point, examples, converged=minimum.converged, **facts)
+
+    def _fit_radial(self, examples: Examples, sides: Floats, run: Run) -> Model:
+        design, gamma = examples.design, self.gamma or 1 / (_total_variance(examples.design) or 1)
+        found, scores = fit_pulls(design, sides, self.c * examples.weights, gamma, ticker(run, 50))
+        pulls, rows = found.point, np.flatnonzero(found.point.any(axis=0))
+        squares = (pulls * scores).sum(axis=1) - pulls.sum(axis=1) ** 2
+        facts = {"converged": found.converged} | _describe(examples, abs(pulls).max(0), squares)
+        vectors, sparse = design.take(rows), []
+        if (block := vectors.sparse) is not None:
+            sparse = [block.data, block.indices, block.indptr, np.array(block.shape)]
+        return RadialModel(vectors.dense, sparse, pulls.take(rows, axis=1), gamma, facts)
+
+
+def _total_variance(design: Design) -> float:
+    total = design.dense.var(axis=0).sum()
+    if (block := design.sparse) is not None:
+        total += block.power(2).sum() / len(design) - (block.mean(axis=0) ** 2).sum()
+    return float(total)
+
+
+def _describe(examples: Examples, pulls: Floats, squares: Floats) -> dict[str, Any]:
+    """The margin's full width for each output, and the rows that hold the boundary in place."""
+    widths = [float(2 / np.sqrt(square)) if square > 1e-20 else None for square in squares]
+    rows = np.flatnonzero(pulls)
+    codes, names = (
+        examples.target[rows].astype(np.int64),
+        examples.labels or range(examples.classes),
+    )
+    listed = np.argpartition(-pulls[rows], min(_LISTED_VECTORS, len(rows)) - 1)[:_LISTED_VECTORS]
+    counts = np.bincount(codes, minlength=examples.classes).tolist()
+    features = [feature.name for feature in examples.features[:50]]
+    return {
+        "margin": widths if len(widths) > 1 else widths[0],
+        "support_vectors": len(rows),
+        "support_vectors_by_class": dict(zip(map(str, names), counts, strict=True)),
+        "strongest_support_vectors": [
+            {
+                "class": str(names[codes[index]]),
+                "weight": float(pulls[rows[index]]),
+                "encoded": dict(
+                    zip(features, examples.design.dense[rows[index]].tolist(), strict=False)
+                ),
+            }
+            for index in sorted(listed, key=lambda index: -pulls[rows[index]])
+        ],
+    }

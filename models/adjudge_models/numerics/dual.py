@@ -1,0 +1,122 @@
+"""Linear classifiers for wide sparse rows, by coordinate ascent on the dual.
+
+The weights are a sum of the rows, each times its own pull, so a step touches one row's features
+alone. All classes move at once: their weights lie side by side, and one visit serves them all.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.numerics.compiled import inlined, reordering_kernel
+from adjudge_models.numerics.design import Examples
+from adjudge_models.numerics.optimise import Minimum
+
+_MOST_PASSES = 60
+
+
+def ascend_dual(examples: Examples, l2: float, hinge: bool, tick: Callable[[], None]) -> Minimum:
+    """Minimises the log loss, or the squared hinge, + l2/2 |w|², with a free intercept."""
+    design, count = examples.design, len(examples)
+    assert design.sparse is not None
+    blocks = [scipy.sparse.csr_array(block) for block in (design.dense, np.ones((count, 1)))]
+    rows = scipy.sparse.hstack([blocks[0], design.sparse, blocks[1]], "csr").astype(np.float32)
+    matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data
+    reach, lengths = examples.weights / l2, rows.power(2).sum(axis=1).astype(np.float64)
+    # With one output, only class 1 has a margin of its own.
+    own = examples.target.astype(np.int64) - (examples.outputs == 1)
+    weights = np.zeros((design.width + 1, examples.outputs), np.float32)
+    pulls, random = np.zeros((count, examples.outputs)), np.random.default_rng(0)
+    for _ in range(_MOST_PASSES):
+        tick()
+        order = random.permutation(count)
+        worst = _sweep(*matrix, order, own, reach, lengths, hinge, pulls, weights)
+        if converged := worst < (2e-2 if hinge else 1e-3):
+            break
+        # The intercept is penalised only for moving from here, which in the end leaves it free.
+        weights[-1] += reach @ pulls
+    return Minimum(weights.astype(np.float64), converged)
+
+
+@reordering_kernel
+def _sweep(
+    starts: Ints,
+    features: Array,
+    values: Array,
+    order: Ints,
+    own: Ints,
+    reach: Floats,
+    lengths: Floats,
+    hinge: bool,
+    pulls: Floats,
+    weights: Array,
+) -> float:
+    """Improves each row's pulls in turn. Returns how far the worst was from its best."""
+    outputs, worst = weights.shape[1], 0.0
+    margins, moves = np.empty(outputs, np.float32), np.empty(outputs, np.float32)
+    for row in order:
+        margins[:] = 0
+        for entry in range(starts[row], starts[row + 1]):
+            feature, value = features[entry], values[entry]
+            for output in range(outputs):
+                margins[output] += value * weights[feature, output]
+        stiffness = reach[row] * lengths[row]
+        if hinge:
+            gap = _hinge_moves(margins, pulls[row], own[row], stiffness, moves)
+        else:
+            gap = _softmax_moves(margins, pulls[row], own[row], stiffness, moves)
+        if gap == 0:
+            continue
+        worst = max(worst, gap)
+        for output in range(outputs):
+            pulls[row, output] += moves[output]
+            moves[output] *= reach[row]
+        for entry in range(starts[row], starts[row + 1]):
+            feature, value = features[entry], values[entry]
+            for output in range(outputs):
+                weights[feature, output] += value * moves[output]
+    return worst
+
+
+@inlined
+def _hinge_moves(margins: Array, pulls: Floats, own: int, stiffness: float, moves: Array) -> float:
+    """At the minimum, a pull is twice the row's shortfall from the margin."""
+    gap, ease = 0.0, 1 / (stiffness + 0.5)
+    for output in range(len(margins)):
+        side = 1.0 if output == own else -1.0
+        size = side * pulls[output]
+        change = max((1 - side * margins[output] - size / 2) * ease, -size)
+        moves[output] = side * change
+        gap = max(gap, abs(change))
+    return gap / ease
+
+
+@inlined
+def _softmax_moves(
+    margins: Array, pulls: Floats, own: int, stiffness: float, moves: Array
+) -> float:
+    """At the minimum, a pull is the truth less the probability.
+
+    The step towards that uses the least curvature on the way, so it never overshoots.
+    """
+    top, total = margins.max(), 0.0
+    if len(margins) == 1:
+        top = max(top, np.float32(0))
+        total = np.exp(-top)
+    for output in range(len(margins)):
+        margins[output] = np.exp(margins[output] - top)
+        total += margins[output]
+    gap = squares = curvature = 0.0
+    for output in range(len(margins)):
+        wanted, held = margins[output] / total, (output == own) - pulls[output]
+        moves[output] = change = held - wanted
+        gap, squares = max(gap, abs(change)), squares + change**2
+        curvature += change**2 / max(wanted, held, 1e-30)
+        if len(margins) == 1:
+            curvature += change**2 / max(1 - wanted, 1 - held, 1e-30)
+    step = curvature / (curvature + stiffness * squares + 1e-300)
+    for output in range(len(margins)):
+        moves[output] *= step
+    return gap
