@@ -48,7 +48,7 @@ class NeighbourModel(Model):
         if not self.classes:
             return verdicts
         logits: Floats = np.log(verdicts)
-        return logits[:, 1:] - logits[:, :1] if self.classes == 2 else logits
+        return np.diff(logits) if self.classes == 2 else logits
 
     def verdicts(self, neighbours: Ints, nearness: Floats) -> Floats:
         """The mean outcome, or each class's share after one more vote, cast as the prior."""
@@ -58,7 +58,8 @@ class NeighbourModel(Model):
             return means
         cells = self._codes[neighbours] + self.classes * np.arange(rows)[:, None]
         shares = np.bincount(cells.ravel(), votes.ravel(), rows * self.classes)
-        return (k * shares.reshape(rows, self.classes) + self._prior) / (k + 1)
+        tallies: Floats = k * shares.reshape(rows, self.classes) + self._prior
+        return tallies / (k + 1)
 
     def summary(self, terms: Terms) -> dict[str, Any]:
         return {"k": self.k, "rows_kept": len(self.target), "trials": self.trials}
