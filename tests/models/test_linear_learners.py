@@ -1,6 +1,7 @@
 """The perceptron, linear fits and support vector machines, against worked values and peers."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,7 +21,7 @@ from adjudge_models.learners.perceptron import Perceptron
 from adjudge_models.learners.svm import Svm
 from adjudge_models.numerics import losses, norms, radial
 from adjudge_models.numerics.design import Design, Examples, Feature
-from adjudge_models.numerics.linear import SQUARED_HINGE, linear_margins
+from adjudge_models.numerics.linear import LOG_OR_SQUARED, SQUARED_HINGE, linear_margins
 from adjudge_models.numerics.online import correct
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import from_plain, to_plain
@@ -134,10 +135,11 @@ def test_a_setting_that_would_be_ignored_is_refused(spec, settings):
         spec(**settings)
 
 
-def test_hinge_slopes_match_finite_differences():
+@pytest.mark.parametrize("loss", [SQUARED_HINGE, LOG_OR_SQUARED])
+def test_slopes_match_finite_differences(loss):
     margins, target = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30.0) % 3
-    down, up = (SQUARED_HINGE.rows(margins + np.eye(3)[0] * h, target, 3) for h in (-1e-6, 1e-6))
-    slopes = SQUARED_HINGE.slopes(margins, target, 3)[0]
+    down, up = (loss.judge(margins + np.eye(3)[0] * h, target, 3)[0] for h in (-1e-6, 1e-6))
+    slopes = loss.judge(margins, target, 3)[1]
     np.testing.assert_allclose(slopes[:, 0], (up - down) / 2e-6, atol=1e-6)
 
 
@@ -150,6 +152,15 @@ def test_the_linear_svm_matches_liblinear(sparse, classes):
         oracle = LinearSVC(C=0.1, intercept_scaling=100, tol=1e-8)
         oracle.fit(x, rows.target == code, rows.weights)
         np.testing.assert_allclose(margins[:, output], oracle.decision_function(x), atol=0.03)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("learner", [Svm(c=0.1), Logistic(l2=10)])
+def test_the_dual_and_the_primal_agree(learner, classes):
+    x, rows = examples(classes)
+    wide = replace(rows, design=Design(x[:, :0].copy(), scipy.sparse.csr_array(x)), features=[])
+    dual, primal = (learner.fit(each, Run()).weights[:-1] for each in (wide, rows))
+    np.testing.assert_allclose(dual, primal, atol=0.02)
 
 
 def test_the_margin_is_the_gap_between_the_support_vectors():

@@ -20,33 +20,42 @@ _PILOT_STRIDE = 16
 _ROWS_AT_ONCE = 2_048
 
 
+Judged = tuple[Floats, Floats, Floats]
+"""Each row's loss, and its first and second derivatives in each margin."""
+
+
 @dataclass(frozen=True)
 class Loss:
-    """Functions of margins, target and the number of classes, as in `losses`."""
-
-    rows: Callable[[Floats, Floats, int], Floats] = losses.row_losses
-    slopes: Callable[[Floats, Floats, int], tuple[Floats, Floats]] = losses.slopes
-    couples_classes: bool = True
+    judge: Callable[[Floats, Floats, int], Judged]
+    """Of margins, target and the number of classes."""
+    couples_classes: bool
     """Whether it is a softmax, in which raising one class lowers the others."""
 
 
-def _shortfalls(margins: Floats, target: Floats) -> tuple[Floats, Floats]:
+def _log_or_squared(margins: Floats, target: Floats, classes: int) -> Judged:
+    if classes <= 2:
+        return losses.row_losses(margins, target, classes), *losses.slopes(margins, target, classes)
+    # NumPy is slow along short rows, so the classes go first.
+    shares = np.ascontiguousarray(margins.T)
+    own = target.astype(np.int64), np.arange(len(target))
+    shares -= shares.max(axis=0)
+    own_margins = shares[own]
+    totals = np.exp(shares, out=shares).sum(axis=0)
+    shares /= totals
+    bends = shares * (1 - shares)
+    shares[own] -= 1
+    return np.log(totals) - own_margins, shares.T, bends.T
+
+
+def _squared_hinge(margins: Floats, target: Floats, _classes: int) -> Judged:
     sides = np.where(_is_member(target, margins.shape[1]), 1.0, -1.0)
-    return np.maximum(1 - sides * margins, 0), sides
+    shortfalls = np.maximum(1 - sides * margins, 0)
+    rows = np.einsum("ro,ro->r", shortfalls, shortfalls)
+    return rows, -2 * sides * shortfalls, np.sign(shortfalls) * 2
 
 
-def _hinge_rows(margins: Floats, target: Floats, _classes: int) -> Floats:
-    shortfalls = _shortfalls(margins, target)[0]
-    return np.asarray(np.einsum("ro,ro->r", shortfalls, shortfalls))
-
-
-def _hinge_slopes(margins: Floats, target: Floats, _classes: int) -> tuple[Floats, Floats]:
-    shortfalls, sides = _shortfalls(margins, target)
-    return -2 * sides * shortfalls, np.where(shortfalls > 0, 2.0, 0.0)
-
-
-LOG_OR_SQUARED = Loss()
-SQUARED_HINGE = Loss(_hinge_rows, _hinge_slopes, couples_classes=False)
+LOG_OR_SQUARED = Loss(_log_or_squared, couples_classes=True)
+SQUARED_HINGE = Loss(_squared_hinge, couples_classes=False)
 
 
 def memberships(examples: Examples) -> Floats:
@@ -80,12 +89,12 @@ def fit_weights(
     tick = ticker(run or Run(threads=1))
     is_plain = l2 > 0 and not l1 and not any(feature.monotone for feature in examples.features)
     if start is None and is_plain and examples.classes:
-        if examples.design.sparse is not None:
+        if _suits_dual(examples.design):
             dual = ascend_dual(examples, l2, loss is SQUARED_HINGE, tick)
             if dual.converged:
                 return dual
             start = dual.point
-        elif len(examples) > 2 * _HESSIAN_ROWS:
+        elif examples.design.sparse is None and len(examples) > 2 * _HESSIAN_ROWS:
             # A fit to a few of the rows saves most of the steps over them all.
             pilot = examples.take(np.arange(0, len(examples), _PILOT_STRIDE))
             start = fit_weights(pilot, max(l2, 1), loss=loss, precision=1e-4).point
@@ -106,6 +115,12 @@ def fit_weights(
     else:
         minimum = quasi_newton(objective, problem.curvature(point), point, tolerance)
     return Minimum(minimum.point.reshape(shape), minimum.converged)
+
+
+def _suits_dual(design: Design) -> bool:
+    """The dual crawls where many rows share their features, as in a tall table of numbers."""
+    is_wide = 2 * design.width > len(design)
+    return design.sparse is not None and (is_wide or not design.dense.shape[1])
 
 
 def linear_margins(design: Design, weights: Floats) -> Floats:
@@ -149,17 +164,17 @@ class _Problem:
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         examples, weights = self.examples, point.reshape(self.ridge.shape)
         self.tick()
-        judged = products(examples.design, weights), examples.target, examples.classes
-        value = examples.weights @ self.loss.rows(*judged) + 0.5 * (self.ridge * weights**2).sum()
-        slopes, bends = self.loss.slopes(*judged)
-        self._latest, pull = (judged[0], bends), slopes * examples.weights[:, None]
+        margins = products(examples.design, weights)
+        rows, slopes, bends = self.loss.judge(margins, examples.target, examples.classes)
+        value = examples.weights @ rows + 0.5 * (self.ridge * weights**2).sum()
+        self._latest, pull = (margins, bends), slopes * examples.weights[:, None]
         return float(value), (transposed(examples.design, pull) + self.ridge * weights).ravel()
 
     def curvature(self, point: Floats) -> Floats:
         """The diagonal of the Hessian."""
         examples, design = self.examples, self.examples.design
         margins = products(design, point.reshape(self.ridge.shape))
-        bends = self.loss.slopes(margins, examples.target, examples.classes)[1]
+        bends = self.loss.judge(margins, examples.target, examples.classes)[2]
         diagonal = transposed(squared(design), bends * examples.weights[:, None]) + self.ridge
         return np.ravel(diagonal + 1e-9)
 
