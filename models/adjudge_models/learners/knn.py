@@ -58,8 +58,8 @@ class NeighbourModel(Model):
             return means
         cells = self._codes[neighbours] + self.classes * np.arange(rows)[:, None]
         shares = np.bincount(cells.ravel(), votes.ravel(), rows * self.classes)
-        tallies: Floats = k * shares.reshape(rows, self.classes) + self._prior
-        return tallies / (k + 1)
+        smoothed: Floats = (k * shares.reshape(rows, self.classes) + self._prior) / (k + 1)
+        return smoothed
 
     def summary(self, terms: Terms) -> dict[str, Any]:
         return {"k": self.k, "rows_kept": len(self.target), "trials": self.trials}
