@@ -43,7 +43,7 @@ class Forest(Learner, frozen=True):
     )
     depth: int = Field(default=32, ge=1, le=64, description="The most tests on the way to a leaf.")
     min_leaf_rows: int = Field(
-        default=2, ge=1, le=1_000_000, description="About the fewest rows in a leaf."
+        default=1, ge=1, le=1_000_000, description="About the fewest rows in a leaf."
     )
     row_share: float = Field(
         default=0.632,

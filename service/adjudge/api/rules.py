@@ -29,7 +29,6 @@ class LearnedRule(BaseModel, extra="allow"):
 
 
 class LearnedRules(BaseModel):
-    algorithm: str
     rules: list[LearnedRule]
 
 
