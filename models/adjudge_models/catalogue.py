@@ -35,7 +35,7 @@ def describe_algorithms() -> list[dict[str, Any]]:
             {
                 "name": name,
                 "description": inspect.getdoc(spec),
-                "tasks": list(dict.fromkeys(tasks)),
+                "tasks": list(dict.fromkeys(tasks)) if able.probabilities else ["classification"],
                 "parameters": {key: value for key, value in parameters.items() if key != "name"},
                 **asdict(able),
                 "goals": sorted(able.goals),
@@ -53,7 +53,7 @@ def compile_kernels(*algorithms: str) -> None:
             "other": Cells.of(numbers[::-1].tolist()),
             "third": Cells.of(np.roll(numbers, 7).tolist()),
             "label": Cells.of(["a", "b", None] * 100),
-            "answer": Cells.of((numbers > 0).tolist()),
+            "answer": Cells.of((numbers.round(1) > 0).tolist()),
         }
     )
     falling = {"number": {"monotone": "decreasing"}}

@@ -35,5 +35,13 @@ class InputError(ValueError):
         return cls(f"{field}: {message}", [Fault(field=field, message=message)])
 
 
+class ContradictionError(InputError):
+    """A row that cannot be learned with those before it. `problem` follows the row's name."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(f"A row {problem}")
+        self.row, self.problem = row, problem
+
+
 def notice(code: str, message: str, field: str | None = None) -> Notice:
     return {"field": field, "code": code, "message": message}

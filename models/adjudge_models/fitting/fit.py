@@ -107,6 +107,8 @@ def _search(auto: Auto, trial: Trial, run: Run) -> list[Path]:
 def _choose(paths: list[Path], among: Flags) -> _Choice:
     trial = paths[0].trial
     steps = [int(np.argmin([losses @ among for losses in path.losses])) for path in paths]
+    if not paths[0].learners[0].capabilities.probabilities:
+        return _Choice(steps, Calibration(np.ones(1), np.zeros(1)))
     margins = _margins_at(paths, steps, among)
     answers = trial.target[among], trial.weights[among], trial.lesson.classes
     blend = calibrate(margins, *answers)
@@ -149,7 +151,7 @@ def _assemble(paths: list[Path], choice: _Choice, run: Run) -> Predictor:
         encoders[path.style] = encoder
         algorithm = path.learners[choice.steps[index]].model_dump(mode="json")
         members.append(Member(algorithm, styles.index(path.style), model, float(slopes[index])))
-    is_exact = paths[chosen[0]].learners[0].capabilities.exact_contributions
+    is_exact = paths[chosen[0]].learners[0].explains_exactly
     return Predictor(
         encoders=[encoders[style] for style in styles],
         members=members,
@@ -165,7 +167,9 @@ def _describe(paths: list[Path], choice: _Choice) -> list[dict[str, Any]]:
     return [
         {
             "algorithm": path.learners[step].model_dump(mode="json"),
-            "loss": path.totals[step] / weight,
+            "loss": path.totals[step] / weight
+            if path.learners[step].capabilities.probabilities
+            else None,
             "weight": float(slope),
             "seconds": round(path.seconds, 3),
         }

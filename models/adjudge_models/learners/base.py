@@ -32,6 +32,8 @@ class Capabilities:
     explanations: str
     most_rows: int | None = None
     """A larger table is refused at once."""
+    probabilities: bool = True
+    """Without them, a margin is 1 for yes, -1 for no and 0 for undecided."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ class Learner(Spec, ABC, frozen=True):
     def style(self) -> Style:
         """How these settings want the columns encoded."""
         return self.capabilities.encoding
+
+    def check_rows(self, rows: int) -> None:
+        """Raises if a setting does not suit a table of this size."""
 
     def check(self, columns: list[ColumnProfile]) -> None:
         """Raises if a setting does not suit the columns to be scored."""

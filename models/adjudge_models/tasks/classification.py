@@ -1,14 +1,30 @@
 """Classification: the most likely label of each record."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import ClassVar, Literal
 
+import numpy as np
+
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import NO, YES, label_key
+from adjudge_models.encoders.fitting import fit_encoder
+from adjudge_models.errors import ContradictionError, InputError
+from adjudge_models.learners.base import Goal, Learner
 from adjudge_models.numerics.losses import probabilities
+from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
-from adjudge_models.tasks.base import Answer, Explain
+from adjudge_models.tasks.base import Answer, Explain, Outcome
 from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
 from adjudge_models.tasks.classifying import Classifying
+from adjudge_models.tasks.roles import TrainingTable, column_settings
 from adjudge_models.tasks.supervised import Prepared
+from adjudge_models.tasks.targets import Classes, listing
+from adjudge_models.tasks.verdicts import VerdictJudge
 
 
 @stored("classification")
@@ -25,7 +41,59 @@ class ClassificationJudge(ClassJudge):
 class Classification(Classifying, frozen=True):
     """The most likely label of a record, and the probability of each."""
 
+    needs_probabilities: ClassVar[bool] = False
+
     task: Literal["classification"] = "classification"
 
+    def fit(self, sheet: Sheet, run: Run) -> Outcome:
+        if isinstance(self.algorithm, Learner) and self._gives_verdicts:
+            self._check_rows_agree(self.algorithm, sheet, run.part(0, 0.2))
+            run = run.part(0.2, 1)
+        return super().fit(sheet, run)
+
+    @property
+    def _gives_verdicts(self) -> bool:
+        return not self.algorithm.capabilities.probabilities
+
+    def _check_rows_agree(self, learner: Learner, sheet: Sheet, run: Run) -> None:
+        """On the whole table in its own order, since a fold would blame another row."""
+        prepared = self.prepare(sheet)
+        lesson, target = prepared.lesson, prepared.roles.named["target"]
+        try:
+            learner.fit(fit_encoder(lesson, learner.capabilities.encoding, run.seed)[1], run)
+        except ContradictionError as error:
+            settings = self._target_settings(
+                column_settings(self, list(sheet.columns)).get(target, ColumnSettings())
+            )
+            answers = read_column(target, sheet.columns[target], settings).values
+            row = np.flatnonzero(~np.isnan(answers))[error.row]
+            raise InputError.at("algorithm", f"Data row {row + 1} {error.problem}") from error
+
+    def _check_target(self, target: ColumnProfile) -> Goal:
+        goal, counts = super()._check_target(target), target.labels or {}
+        if self._gives_verdicts and goal == "two_classes":
+            if self.event is None and _yes_among(counts) is None:
+                raise InputError.at("event", f"Say which label means yes: {listing(counts)}.")
+            unsuited = {
+                "selection": self.selection,
+                "max_missing": self.max_missing,
+                "validation.losses": self.validation.losses,
+            }
+            for name in (name for name, given in unsuited.items() if given is not None):
+                raise InputError.at(name, f"'{self.algorithm.name}' cannot use it; try 'rules'.")
+        return goal
+
+    def _classes(self, source: TrainingTable, name: str) -> Classes:
+        typed = source.typed[name]
+        if self._gives_verdicts and self.event is None and isinstance(typed.column, LabelColumn):
+            return Classes.of(typed.column, typed.values, _yes_among(typed.column.labels), False)
+        return super()._classes(source, name)
+
     def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
-        return ClassificationJudge(classifier)
+        return (VerdictJudge if self._gives_verdicts else ClassificationJudge)(classifier)
+
+
+def _yes_among(labels: Iterable[str]) -> str | None:
+    """Of two labels that say yes and no, the first."""
+    others = [label for label in labels if label_key(label) not in NO]
+    return others[0] if len(others) == 1 and label_key(others[0]) in YES else None

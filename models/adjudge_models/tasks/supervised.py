@@ -81,6 +81,7 @@ class Prepared:
 class Supervised(Recipe, frozen=True):
     target_type: ClassVar[ColumnType]
     measures: ClassVar[tuple[str, ...]]
+    needs_probabilities: ClassVar[bool] = True
 
     target: str
     algorithm: Algorithm = Auto()
@@ -260,6 +261,12 @@ class Supervised(Recipe, frozen=True):
         if able.goals == {"segments"}:
             message = f"'{self.algorithm.name}' predicts no target. Use the task 'segmentation'."
             raise InputError.at("algorithm", message)
+        if self.needs_probabilities and not able.probabilities:
+            message = (
+                f"'{self.algorithm.name}' gives no probabilities, which this task rests on. "
+                "Use the task 'classification', or try 'rules'."
+            )
+            raise InputError.at("algorithm", message)
         if goal not in able.goals:
             message = f"'{self.algorithm.name}' cannot learn {goal.replace('_', ' ')}; try 'auto'."
             raise InputError.at("algorithm", message)
@@ -277,6 +284,8 @@ class Supervised(Recipe, frozen=True):
 
 
 def check_size(algorithm: Auto | Learner, rows: int) -> None:
+    if isinstance(algorithm, Learner):
+        algorithm.check_rows(rows)
     if rows > (most := algorithm.capabilities.most_rows or rows):
         message = (
             f"'{algorithm.name}' takes at most {most:,} rows. Sample the table, or try 'auto'."

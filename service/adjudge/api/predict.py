@@ -67,6 +67,8 @@ class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
     """With `explain: all`. They add up, with `baseline`, to the log-odds or the value."""
     label: str | None = None
     """The most likely label, for `diagnosis` and `classification`."""
+    verdict: str | None = None
+    """From `version_space`, in place of probabilities: yes, no, or undecided with a null label."""
     probabilities: dict[str, float] | None = None
     """The chance of each label, most likely first."""
     value: float | None = None
