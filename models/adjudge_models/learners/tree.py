@@ -129,7 +129,7 @@ class Tree(Learner, frozen=True):
         run.progress(1.0)
         counts = tree.tallies[:, 1 : 1 + examples.classes]
         shares = counts / np.maximum(tree.tallies[:, :1], 1e-300)
-        trees, gaps = nursery.average([tree]), nursery.table.has_missing
+        trees, gaps = nursery.lone(tree), nursery.table.has_missing
         supports = tree.tallies[:, 0] / tree.tallies[:, 0].sum()
         return DecisionTree(nursery.baseline, nursery.levels, trees, supports, shares, gaps, cost)
 

@@ -30,6 +30,7 @@ MOST_LEAVES = 32_767  # `Trees` counts them in 16 bits.
 _RANGE = 2.0**30
 _CATEGORY_SMOOTHING = 3.0
 _PRIOR_ROWS = 1.0  # Keeps the logits of a pure leaf finite, and those of a small one modest.
+_VOTE_LOGITS = 6.0  # From no votes to all of them, until calibration finds the true slope.
 _ROWS_PER_THREAD = 20_000
 
 
@@ -127,17 +128,31 @@ class Nursery:
             (tallies[:, 1:] + prior_rows * self._prior) / (tallies[:, :1] + prior_rows)
         )
 
+    def lone(self, tree: Felled) -> Trees:
+        """With the baseline, a leaf gives its mean value or the logits of its classes' shares."""
+        values = self.estimates(tree.tallies)
+        return self._join([tree], np.log(values / self._prior) if self._answers.classes else values)
+
     def average(self, felled: Sequence[Felled]) -> Trees:
-        """Trees whose sum with the baseline is their mean value, or their mean logits."""
-        links, sets, lefts, rows, tallies = map(np.concatenate, zip(*felled, strict=True))
-        values = self.estimates(tallies)
+        """With the baseline, the trees give their mean value, or a line through their mean vote.
+
+        Contributions add up only if the margin is a sum over trees. Of such sums, votes calibrate
+        better than logits, which large pure leaves dominate.
+        """
+        tallies = np.concatenate([tree.tallies for tree in felled])
+        values = tallies[:, 1:] / np.maximum(tallies[:, :1], 1e-300) - self._prior
         if self._answers.classes:
-            values = np.log(values / self._prior)
-            values = values if self._answers.classes > 2 else values[:, 1:] - values[:, :1]
+            values *= _VOTE_LOGITS / 2 if self._answers.classes == 2 else _VOTE_LOGITS
+        return self._join(felled, values / len(felled))
+
+    def _join(self, felled: Sequence[Felled], values: Floats) -> Trees:
+        links, sets, lefts, rows, _ = map(np.concatenate, zip(*felled, strict=True))
+        if self._answers.classes == 2:
+            values = values[:, 1:] - values[:, :1]
         return Trees(
             symmetric=np.zeros(len(felled), np.bool_),
             split_counts=np.array([len(tree.links) for tree in felled], np.int16),
-            values=values * (self._scale / len(felled)),
+            values=values * self._scale,
             covers=rows.astype(np.float32),
             **real_splits(links[:, FEATURE], links[:, CUT], lefts, sets, self.levels, self._edges),
         )
