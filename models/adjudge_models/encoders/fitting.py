@@ -71,7 +71,7 @@ class _Builder:
         settings = self.lesson.settings_of(column.name)
         source = Source.column(column.name, position)
         if self.style == "unbinned" and settings.encoding:
-            raise _unsuited(column.name, settings.encoding, "a column of a scorecard")
+            raise _unsuited(column.name, settings.encoding, "a column for this algorithm")
         if settings.edges is not None and not isinstance(column, NumberColumn):
             raise InputError.at(f"columns.{column.name}.edges", "Only a number has edges.")
         if isinstance(column, NumberColumn) and self.style == "unbinned":

@@ -64,7 +64,10 @@ class Search:
             added = extra(rows) if extra else _NO_EXTRA
             self._search(queries[rows], added, indices[rows], costs[rows])
 
-        _share_out(search, range(0, len(queries), step))
+        if count <= _STRIDE and not extra:
+            _measure_all(self._points, queries, self._kind, indices, costs)
+        else:
+            _share_out(search, range(0, len(queries), step))
         return indices, np.sqrt(np.maximum(costs, 0)) if self._kind == _L2 else costs
 
     def _search(self, queries: Floats, extra: Floats, indices: Ints, costs: Floats) -> None:
@@ -162,6 +165,17 @@ def _scan(
                 if cost < costs[query, 0]:
                     _replace_root(indices, costs, query, k, point, cost)
                     bar = costs[query, 0] - offsets[query]
+
+
+@kernel
+def _measure_all(points: Floats, queries: Floats, kind: int, indices: Ints, costs: Floats) -> None:
+    """For so few points that floors would cost more than they save."""
+    for query in range(len(queries)):
+        for point in range(len(points)):
+            cost = _cost(queries, query, points, point, kind)
+            if cost < costs[query, 0]:
+                _replace_root(indices, costs, query, costs.shape[1], point, cost)
+    _sort_heaps(indices, costs)
 
 
 @inlined
