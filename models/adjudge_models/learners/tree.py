@@ -24,7 +24,7 @@ _COSTS = np.concatenate([[0], 2 ** np.arange(-10, 10, 0.5)])
 _COST_WITHOUT_HOLD_OUT = 2.0  # Akaike's price for one more parameter.
 _FEWEST_ROWS_TO_HOLD_OUT = 50
 _HELD_SHARE = 0.2
-_ROWS_TO_JUDGE = 400
+_ROWS_TO_JUDGE = 200
 _MOST_TRIALS = 5
 
 
