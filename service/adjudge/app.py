@@ -37,7 +37,7 @@ from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
-from adjudge.storage.log import LogFile
+from adjudge.storage.log import LogFile, log_path
 from adjudge.storage.spool import Spool
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
@@ -129,7 +129,6 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     uploads = Uploads(tables, blobs, pool)
     scored = Batches(database, blobs)
     download = PREFIX + batches.DOWNLOAD
-    log = settings.data_dir / "decisions.db"
     return Services(
         settings=settings,
         database=database,
@@ -144,7 +143,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         comparisons=Comparisons(database, tables, registry, queue, pool),
         batches=scored,
         batch_scoring=BatchScoring(database, tables, registry, scored, queue, pool, download),
-        decisions=Decisions(LogFile(log)) if settings.decision_log else None,
+        decisions=Decisions(LogFile(log_path(settings))) if settings.decision_log else None,
         metrics=Metrics(settings.folder("run", "metrics")),
     )
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from adjudge.api.context import Id, Using
 from adjudge.api.problems import documented
 from adjudge.errors import NotFoundError
-from adjudge.stores.decisions import Decision
+from adjudge.stores.history import Decision
 
 router = APIRouter(prefix="/decisions", tags=["predictions"], responses=documented(NotFoundError))
 
@@ -15,4 +15,4 @@ def get_decision(using: Using, id: Id) -> Decision:
     """A logged decision, with its record and the version that made it."""
     if using.decisions is None:
         raise NotFoundError("The decision log is off. Set ADJUDGE_DECISION_LOG=on to use it.")
-    return using.decisions.get(id)
+    return using.decisions.history.get(id)

@@ -7,14 +7,20 @@ is set back, and a span of time is a range of ids.
 
 import fcntl
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from sqlalchemy import Connection, NullPool, StaticPool, create_engine
+from sqlalchemy.exc import OperationalError
+
 from adjudge.errors import UnavailableError
+from adjudge.settings import Settings
+from adjudge.storage.log_schema import SCHEMA, metadata
 
 # Model, version, key, the decision or label, then the record and the prediction as JSON.
 Entry = tuple[str, int, str, str | None, bytes, bytes]
@@ -24,22 +30,18 @@ _EPOCH = 1_735_689_600
 _COUNT_BITS = 22
 _ROWS_A_STATEMENT = 100  # Each length is a prepared statement of its own, kept in memory.
 # Large pages take a fifth off the cost of a batch, in fewer system calls.
-_PRAGMAS = ("page_size=16384", "journal_mode=WAL", "wal_autocheckpoint=256", "synchronous=FULL")
-
-# Step n takes a file from schema n to n + 1. A released step never changes.
-_MIGRATIONS = (
-    """
-    CREATE TABLE decisions (
-        id INTEGER PRIMARY KEY,
-        model TEXT NOT NULL,
-        version INTEGER NOT NULL,
-        key TEXT NOT NULL,
-        decision TEXT,
-        record TEXT NOT NULL,
-        prediction TEXT NOT NULL
-    );
-    """,
+_PRAGMAS = (
+    "page_size=16384",
+    "journal_mode=WAL",
+    "wal_autocheckpoint=256",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
 )
+
+
+def log_path(settings: Settings) -> Path:
+    return settings.data_dir / "decisions.db"
 
 
 def first_id_at(unix_time: float) -> int:
@@ -50,44 +52,70 @@ def time_of(decision_id: int) -> float:
     return (decision_id >> _COUNT_BITS) / 1000 + _EPOCH
 
 
-class LogFile:
-    """Any thread may read. One thread at a time may append, in each of several processes."""
+class LogReader:
+    """Reads the log from any thread or process, and holds nothing open in between."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        address = f"{path.resolve().as_uri()}?mode=ro"
+        self._reading = create_engine(
+            "sqlite://",
+            creator=lambda: sqlite3.connect(address, uri=True, check_same_thread=False),
+            poolclass=NullPool,
+            hide_parameters=True,
+        )
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Keep each query short: the write-ahead file cannot be emptied while one runs."""
+        with _translated(), self._reading.connect() as connection:
+            yield connection
+
+
+class LogFile(LogReader):
+    """Writers take turns, among threads and among processes."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
         path.touch(mode=0o600)  # SQLite gives its side files the same mode.
+        self._thread_lock = threading.Lock()
         self._lock_file = path.with_suffix(".lock").open("w")
         with self._exclusive():
             self._writer = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             for pragma in _PRAGMAS:
                 self._writer.execute(f"PRAGMA {pragma}")
+        self._writing = create_engine(
+            "sqlite://", creator=lambda: self._writer, poolclass=StaticPool, hide_parameters=True
+        )
+        try:
             self._migrate()
+        except UnavailableError:
+            self.close()
+            raise
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. Every prediction waits for it."""
+        with self._exclusive(), self._writing.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
 
     def append(self, entries: Sequence[Entry]) -> int:
         """Put all the entries on disk, or none. Their ids run on from the one returned."""
-        with self._exclusive():
-            [(last_id,)] = self._writer.execute("SELECT coalesce(max(id), 0) FROM decisions")
-            first_id = max(last_id + 1, first_id_at(time.time()))
-            with self._writer:
-                if len(entries) > _ROWS_A_STATEMENT:
-                    self._writer.execute("BEGIN IMMEDIATE")
-                for start in range(0, len(entries), _ROWS_A_STATEMENT):
-                    part = entries[start : start + _ROWS_A_STATEMENT]
-                    values = (first_id + start, *chain.from_iterable(part))
-                    self._writer.execute(_insert_statement(len(part)), values)
-        return first_id
+        with self._exclusive(), self._writer:
+            if len(entries) > _ROWS_A_STATEMENT:
+                self._writer.execute("BEGIN IMMEDIATE")
+            return self.insert(entries)
 
-    def read(self, decision_id: int) -> Entry | None:
-        with (
-            _translated(),
-            closing(sqlite3.connect(f"{self._path.resolve().as_uri()}?mode=ro", uri=True)) as db,
-        ):
-            entry: Entry | None = db.execute(
-                "SELECT model, version, key, decision, CAST(record AS BLOB),"
-                " CAST(prediction AS BLOB) FROM decisions WHERE id = ?",
-                (decision_id,),
-            ).fetchone()
-        return entry
+    def insert(self, entries: Sequence[Entry]) -> int:
+        """As `append`, for use inside `write`."""
+        [(last_id,)] = self._writer.execute("SELECT coalesce(max(id), 0) FROM decisions")
+        first_id: int = max(last_id + 1, first_id_at(time.time()))
+        for start in range(0, len(entries), _ROWS_A_STATEMENT):
+            part = entries[start : start + _ROWS_A_STATEMENT]
+            values = (first_id + start, *chain.from_iterable(part))
+            self._writer.execute(_insert_statement(len(part)), values)
+        return first_id
 
     def close(self) -> None:
         with self._exclusive():
@@ -95,19 +123,22 @@ class LogFile:
         self._lock_file.close()
 
     def _migrate(self) -> None:
-        (schema,) = self._writer.execute("PRAGMA user_version").fetchone()
-        if schema > len(_MIGRATIONS):
-            raise UnavailableError(
-                "This decision log was written by a later release of Adjudge. Upgrade to open it."
-            )
-        for number, step in enumerate(_MIGRATIONS[schema:], schema + 1):
-            self._writer.executescript(f"BEGIN; {step} PRAGMA user_version = {number}; COMMIT;")
+        with self.write() as connection:
+            schema = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+            if schema > SCHEMA:
+                raise UnavailableError(
+                    "This decision log was written by a later release of Adjudge. "
+                    "Upgrade to open it."
+                )
+            if schema < SCHEMA:
+                metadata.create_all(connection)
+                connection.exec_driver_sql(f"PRAGMA user_version = {SCHEMA}")
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         # Writers take turns at numbering. SQLite's own lock would not cover its checkpoints, and
         # before 3.51.3 one of those can corrupt a file that another process is writing.
-        with _translated():
+        with self._thread_lock, _translated():
             fcntl.flock(self._lock_file, fcntl.LOCK_EX)
             try:
                 yield
@@ -119,7 +150,7 @@ class LogFile:
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OperationalError, OSError) as error:
         raise UnavailableError(
             "The decision log is out of reach or its disk is full. Try again shortly."
         ) from error

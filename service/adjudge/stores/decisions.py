@@ -2,36 +2,23 @@
 
 import asyncio
 import threading
-from datetime import UTC, datetime
 from queue import SimpleQueue
 from typing import Any
 
 import msgspec
 
-from adjudge.errors import NotFoundError
-from adjudge.storage.log import LARGEST_ID, Entry, LogFile, time_of
-from adjudge.stores.rows import Row
+from adjudge.storage.log import Entry, LogFile
+from adjudge.stores.history import History
 
 _Append = tuple[list[Entry], asyncio.Future[int]]
 
 _encode = msgspec.json.Encoder().encode
 
 
-class Decision(Row, frozen=True):
-    id: str
-    created_at: datetime
-    model: str
-    version: int
-    key: str
-    """The id of the key that asked."""
-    record: dict[str, Any]
-    prediction: dict[str, Any]
-    """The answer, as it was sent."""
-
-
 def verdict(prediction: dict[str, Any]) -> str | None:
-    """What the log can be searched by: the decision, or else the label."""
-    return prediction.get("decision") or prediction.get("label")
+    """What the log can be searched by: the decision, or else the label or the segment."""
+    found = prediction.get("decision") or prediction.get("label") or prediction.get("segment")
+    return None if found is None else str(found)
 
 
 def entry(model: str, version: int, key: str, record: Any, prediction: dict[str, Any]) -> Entry:
@@ -40,7 +27,8 @@ def entry(model: str, version: int, key: str, record: Any, prediction: dict[str,
 
 class Decisions:
     def __init__(self, file: LogFile) -> None:
-        self._file = file
+        self.file = file
+        self.history = History(file)
         self._waiting: SimpleQueue[_Append | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="decision log", daemon=True)
         self._writer.start()
@@ -51,28 +39,11 @@ class Decisions:
         self._waiting.put((entries, written))
         return written
 
-    def get(self, decision_id: str) -> Decision:
-        is_digits = decision_id.isascii() and decision_id.isdigit() and len(decision_id) < 20
-        number = int(decision_id) if is_digits else 0
-        found = self._file.read(number) if number <= LARGEST_ID else None
-        if found is None:
-            raise NotFoundError("No decision has this id. Send the `id` of a prediction, as text.")
-        model, version, key, _, record, prediction = found
-        return Decision(
-            id=str(number),
-            created_at=datetime.fromtimestamp(time_of(number), UTC),
-            model=model,
-            version=version,
-            key=key,
-            record=msgspec.json.decode(record),
-            prediction=msgspec.json.decode(prediction) | {"id": str(number)},
-        )
-
     def close(self) -> None:
         """Finish what was appended."""
         self._waiting.put(None)
         self._writer.join()
-        self._file.close()
+        self.file.close()
 
     def _write(self) -> None:
         closing = False
@@ -86,7 +57,7 @@ class Decisions:
     def _commit(self, appends: list[_Append]) -> None:
         loop = appends[0][1].get_loop()
         try:
-            first_id = self._file.append([row for entries, _ in appends for row in entries])
+            first_id = self.file.append([row for entries, _ in appends for row in entries])
         except Exception as error:
             loop.call_soon_threadsafe(_refuse, appends, error)
         else:
