@@ -9,6 +9,7 @@ import io
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -120,3 +121,8 @@ def test_a_second_demo_trains_nothing(demo):
     run_demo(demo.url, KEY)
     for name in ("credit", "fraud", "diagnosis"):
         assert len(ok(demo.api.get(f"/models/{name}"))["versions"]) == 1
+
+
+def test_the_algorithms_page_is_current():
+    written = runpy.run_path(str(ROOT / "scripts/algorithms_page.py"))["page"]()
+    assert (ROOT / "docs/algorithms.md").read_text() == written, "run `make docs`"

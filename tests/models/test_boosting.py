@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from adjudge_models.learners.boosting import BoostedTrees, Boosting
+from adjudge_models.learners.boosting import Boosting
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees import contributions
@@ -177,19 +177,6 @@ def test_monotone_features_hold_exactly(classes, settings):
         steps = direction * np.diff(model.margins(Design(grid)).reshape(50, 80, -1), axis=1)
         assert steps.min() >= 0
         assert feature or steps.max() > 0
-
-
-def test_a_merged_model_is_the_weighted_sum():
-    examples, outputs = synthetic(800), np.zeros(800, int)
-    models = [fit(examples, **settings) for settings in SETTINGS.values()]
-    weights = [0.1, 0.4, 0.2, 0.25, 0.05]
-    merged = BoostedTrees.merge(models, weights)
-    for answer in (
-        lambda model: model.margins(examples.design),
-        lambda model: model.contributions(examples.design, outputs)[1],
-    ):
-        expected = sum(w * answer(model) for w, model in zip(weights, models, strict=True))
-        np.testing.assert_allclose(answer(merged), expected, atol=1e-12)
 
 
 @both_shapes

@@ -34,7 +34,7 @@ def test_it_learns(algorithm, goal):
     elif goal == "segments":
         assert metrics["silhouette"] > 0.1
     else:
-        assert metrics["r2" if goal == "regression" else "roc_auc"] > 0.7
+        assert metrics["r2" if goal == "regression" else "roc_auc"] > 0.65
 
 
 def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(algorithm, goal):

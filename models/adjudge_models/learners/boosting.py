@@ -26,14 +26,6 @@ _ROW_TREES_PER_REPORT = 10_000_000
 
 @stored("boosted_trees")
 class BoostedTrees(TreeModel):
-    @staticmethod
-    def merge(models: Sequence["BoostedTrees"], weights: Sequence[float]) -> "BoostedTrees":
-        """One model whose margins are the weighted sum of those of models on the same features."""
-        levels = models[0].levels
-        if not all(np.array_equal(model.levels, levels) for model in models):
-            raise ValueError("Only models on the same features can be merged.")
-        baseline = np.asarray(weights, np.float64) @ np.array([m.baseline for m in models])
-        return BoostedTrees(baseline, levels, join([m.trees for m in models], weights))
 
 
 class Booster(Fit):
