@@ -1,6 +1,5 @@
 """Gradient-boosted trees."""
 
-from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,7 +11,6 @@ from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.losses import row_losses
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees.boosting import Fit
-from adjudge_models.numerics.trees.trees import join
 from adjudge_models.numerics.trees.workspace import Rules
 from adjudge_models.plain import stored
 
@@ -26,6 +24,7 @@ _ROW_TREES_PER_REPORT = 10_000_000
 
 @stored("boosted_trees")
 class BoostedTrees(TreeModel):
+    """Trees whose values add up."""
 
 
 class Booster(Fit):
