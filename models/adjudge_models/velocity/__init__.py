@@ -1,0 +1,1 @@
+"""Velocity features: what an entity, such as a card, did shortly before each event."""

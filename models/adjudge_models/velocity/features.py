@@ -1,0 +1,239 @@
+"""A version's velocity features: rows become events, and events become number columns."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.cells import Cells, Sheet, find_column
+from adjudge_models.columns.column import Column, LabelColumn, NumberColumn
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import fold, label_key
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import Fault
+from adjudge_models.plain import stored
+from adjudge_models.velocity.settings import Measure, VelocitySettings
+from adjudge_models.velocity.track import Question, Track
+
+# Whose event it is, when, and a value for each question. None without an entity or a time.
+Event = tuple[str, float, tuple[Any, ...]] | None
+
+_NO_HISTORY = (
+    "This velocity feature comes from earlier events. Pass the records, with those of the "
+    "window before them, through `pipeline.with_velocity` first."
+)
+_SUPPLIED = "The server works out this velocity feature. Leave it out of the record."
+
+
+@stored("velocity_feature")
+class Feature:
+    name: str
+    entity: str
+    measure: Measure
+    column: str | None
+    span: float
+
+
+@dataclass(frozen=True)
+class Group:
+    """The features of one entity column."""
+
+    entity: str
+    features: list[Feature]
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return [Question(feature.measure, feature.span) for feature in self.features]
+
+    @cached_property
+    def reach(self) -> float:
+        return max(feature.span for feature in self.features)
+
+
+@stored("velocity")
+class Velocity:
+    features: list[Feature]
+    numbers: list[Column]
+    """The time, then the columns that are summed."""
+    labels: list[Column]
+    """The entities, and the columns whose distinct values are counted."""
+    known: list[str]
+    """Every column of the training table."""
+
+    @classmethod
+    def settle(
+        cls,
+        wanted: list[VelocitySettings],
+        time: str,
+        sheet: Sheet,
+        settings: Mapping[str, ColumnSettings],
+    ) -> "Velocity":
+        """Takes the formats of the columns from a training table."""
+
+        def find(name: str) -> str:
+            return find_column(name, sheet.columns, "velocity")
+
+        def as_label(name: str) -> Column:
+            column = read_column(name, sheet.columns[name], ColumnSettings(type="label")).column
+            assert isinstance(column, LabelColumn)
+            # Only the marks of a missing value matter, and a list of accounts is not to be kept.
+            has_namibia = "na" in column.codes
+            return replace(column, labels=["NA", "US"] if has_namibia else [])
+
+        features = [
+            Feature(w.feature, find(w.entity), w.measure, w.column and find(w.column), w.span)
+            for w in wanted
+        ]
+        given = {fold(name): setting for name, setting in settings.items()}
+        summed = [f.column for f in features if f.column and f.measure == "sum"]
+        counted = [f.column for f in features if f.column and f.measure == "distinct"]
+        numbers = [
+            read_column(name, sheet.columns[name], given.get(fold(name))).column
+            for name in dict.fromkeys([find(time), *summed])
+        ]
+        labels = dict.fromkeys([*(f.entity for f in features), *counted])
+        return cls(features, numbers, [as_label(name) for name in labels], list(sheet.columns))
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        entities = dict.fromkeys(feature.entity for feature in self.features)
+        return [Group(e, [f for f in self.features if f.entity == e]) for e in entities]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The features' names, group by group."""
+        return [feature.name for group in self.groups for feature in group.features]
+
+    @cached_property
+    def reach(self) -> float:
+        return max(group.reach for group in self.groups)
+
+    def extend(self, sheet: Sheet) -> Sheet:
+        """The sheet with a column for each feature. A value that a row already has is kept.
+
+        A table does not say when its rows arrived, so each is taken to have come on time.
+        """
+        events = self._events(*(reader.read_sheet(sheet).table for reader in self._readers))
+        columns, spelled = dict(sheet.columns), {fold(name): name for name in sheet.columns}
+        for name, values in zip(self.names, self._measure(events).T.copy(), strict=True):
+            if fold(name) in spelled:
+                cells = columns.pop(spelled[fold(name)])
+                served = read_column(name, cells, ColumnSettings(type="number")).values
+                np.copyto(values, served, where=~np.isnan(served))
+            columns[name] = Cells(values, None, [])
+        return Sheet(columns)
+
+    def read_events(
+        self, records: Sequence[Any]
+    ) -> tuple[list[list[Event]], defaultdict[int, list[Fault]]]:
+        """For each group, each record's event; and what is wrong with the records, by row."""
+        numbers, labels = (reader.read_records(records) for reader in self._readers)
+        faults = numbers.faults
+        for row, found in labels.faults.items():
+            faults[row] += found
+        return self._events(numbers.table, labels.table), faults
+
+    def extend_records(self, records: Sequence[Any]) -> list[dict[str, Any]]:
+        """As `extend`, for records. Any values that they hold are replaced."""
+        events, faults = self.read_events(records)
+        Reading(Table([], np.empty((0, 0))), faults).raise_faults()
+        rows = self._measure(events).tolist()
+        return [
+            {**record, **dict(zip(self.names, _or_none(row), strict=True))}
+            for record, row in zip(records, rows, strict=True)
+        ]
+
+    def demand(self, records: Sequence[Any], reading: Reading) -> None:
+        """Faults each record that lacks the features, which must not pass for missing values."""
+        names = set(self.names)
+        for row, record in enumerate(records):
+            if isinstance(record, Mapping) and not names <= record.keys():
+                reading.faults[row] = [
+                    Fault(field=name, message=_NO_HISTORY) for name in sorted(names - record.keys())
+                ]
+
+    def refuse_supplied(self, records: Sequence[Any], reading: Reading) -> None:
+        """Faults each record that brings a feature of its own, however it spells the name."""
+        folded, harmless = self._folded_names, self._harmless_keys
+        for row, record in enumerate(records):
+            if isinstance(record, Mapping) and not record.keys() <= harmless:
+                for name in filter(None, (folded.get(fold(key)) for key in record)):
+                    reading.faults[row].append(Fault(field=name, message=_SUPPLIED))
+
+    def shown(self, table: Table) -> list[dict[str, float | None]]:
+        """Each row's features, for its answer."""
+        rows = table.values[:, [table.position(name) for name in self.names]].tolist()
+        return [dict(zip(self.names, _or_none(row), strict=True)) for row in rows]
+
+    def _measure(self, events: list[list[Event]]) -> Floats:
+        return np.hstack([_measure_all(*pair) for pair in zip(self.groups, events, strict=True)])
+
+    @cached_property
+    def _folded_names(self) -> dict[str, str]:
+        return {fold(name): name for name in self.names}
+
+    @cached_property
+    def _harmless_keys(self) -> set[str]:
+        return {name for name in self.known if fold(name) not in self._folded_names}
+
+    @cached_property
+    def _readers(self) -> list[Reader]:
+        # Two readers, since one column can be both summed and counted as a label.
+        return [Reader([], columns, self.known) for columns in (self.numbers, self.labels)]
+
+    def _events(self, numbers: Table, labels: Table) -> list[list[Event]]:
+        amounts = {c.name: _amounts(c, v) for c, v in _by_column(numbers)}
+        unseen = [label_key(text) for text in labels.unseen]
+        keys = {c.name: _keys(c, v, unseen) for c, v in _by_column(labels)}
+        times, nothing = amounts[self.numbers[0].name], [None] * len(numbers)
+        by_group: list[list[Event]] = []
+        for group in self.groups:
+            values = [
+                (amounts if f.measure == "sum" else keys)[f.column] if f.column else nothing
+                for f in group.features
+            ]
+            rows = zip(keys[group.entity], times, zip(*values, strict=True), strict=True)
+            by_group.append([None if e is None or t is None else (e, t, v) for e, t, v in rows])
+        return by_group
+
+
+def _by_column(table: Table) -> "zip[tuple[Column, list[float]]]":
+    return zip(table.columns, table.values.T.tolist(), strict=True)
+
+
+def _or_none(values: list[float]) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values]
+
+
+def _amounts(column: Column, values: list[float]) -> list[Any]:
+    special = column.special if isinstance(column, NumberColumn) else []
+    return [None if math.isnan(value) or value in special else value for value in values]
+
+
+def _keys(column: Column, codes: list[float], unseen: list[str]) -> list[Any]:
+    return [
+        unseen[-int(code) - 1] if code < 0 else fold(column.write(code)) if code >= 0 else None
+        for code in codes
+    ]
+
+
+def _measure_all(group: Group, events: list[Event]) -> Floats:
+    by_entity: defaultdict[str, list[tuple[float, int, tuple[Any, ...]]]] = defaultdict(list)
+    for row, event in enumerate(events):
+        if event:
+            by_entity[event[0]].append((event[1], row, event[2]))
+    measured = np.full((len(events), len(group.features)), np.nan)
+    for own in by_entity.values():
+        track = Track(group.questions)
+        for time, row, values in sorted(own):
+            measured[row] = track.measure(time)
+            track.add(time, values)
+    return measured

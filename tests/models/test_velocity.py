@@ -1,0 +1,141 @@
+import math
+
+import numpy as np
+import pytest
+
+from adjudge_models import (
+    Comparison,
+    Entrant,
+    InputError,
+    Pipeline,
+    Sheet,
+    parse_recipe,
+    profile,
+    revise,
+    train,
+)
+from adjudge_models.velocity.track import Question, Track
+from tests.cards import FRAUD, VELOCITY, event, events, oracle
+
+NAMES = [feature["name"] for feature in VELOCITY]
+
+
+def features_of(sheet):
+    return [{name: sheet.record(row)[name] for name in NAMES} for row in range(sheet.rows)]
+
+
+def trained_on(records, **fields):
+    return parse_recipe(FRAUD | fields).prepare(Sheet.from_records(records)).source.sheet
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    fitted = train(Sheet.from_records(events()), parse_recipe(FRAUD)).pipeline
+    return Pipeline.from_plain(fitted.to_plain())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_training_matches_the_oracle_in_any_order_of_rows(seed):
+    stream = events(seed=seed)
+    expected, order = oracle(stream), np.random.default_rng(seed).permutation(len(stream))
+    assert features_of(trained_on([stream[i] for i in order])) == [expected[i] for i in order]
+
+
+@pytest.mark.parametrize("lateness", [0, 5, 1000])
+def test_a_track_is_exact_however_late_its_events(lateness):
+    random, seen = np.random.default_rng(lateness), []
+    track = Track([Question("sum", 40), Question("distinct", 25)])
+    for step in range(600):
+        now = float(step // 2 - random.integers(lateness + 1))
+        spent = math.fsum(amount for at, amount, _ in seen if now - 40 <= at < now)
+        labels = {label for at, _, label in seen if now - 25 <= at < now}
+        assert track.measure(now) == [spent, len(labels)]
+        seen.append((now, random.normal() * 10.0 ** random.integers(-6, 17), str(step * 7 % 31)))
+        track.add(now, seen[-1][1:])
+
+
+def test_rows_without_a_target_are_still_history():
+    stream = events()
+    hidden = [e | {"status": None} if row % 2 else e for row, e in enumerate(stream)]
+    assert features_of(trained_on(hidden)) == oracle(stream)[::2]
+
+
+def test_a_row_keeps_the_count_it_was_served_with():
+    served = [event("10:00") | {"count": 0}, event("10:10") | {"count": 1}, event("10:05")]
+    sheet = trained_on(events() + [e | {"status": "good"} for e in served])
+    assert [row["count"] for row in features_of(sheet)[-3:]] == [0, 1, 1]
+
+
+def test_spellings_of_an_entity_are_one_entity(pipeline):
+    cards = ["AB", " ab", 7, "7", 7.0, "007"]
+    records = [event(f"10:0{minute}", card) for minute, card in enumerate(cards)]
+    assert [r["count"] for r in pipeline.with_velocity(records)] == [0, 1, 0, 1, 2, 0]
+
+
+def test_predict_never_guesses_a_history(pipeline):
+    with pytest.raises(InputError, match="with_velocity"):
+        pipeline.predict([event("10:00")])
+    stream = events(seed=9)
+    answers = pipeline.predict(pipeline.with_velocity(stream))
+    assert [answer["velocity"] for answer in answers] == oracle(stream)
+
+
+def test_a_record_needs_the_entity_and_time_but_no_feature(pipeline):
+    schema = pipeline.record_schema()
+    assert schema["properties"].keys() == pipeline.example.keys() == event("10:00").keys()
+    assert "at" in schema["required"]
+
+
+def test_velocity_finds_bursts_that_no_single_row_shows():
+    stream = events(900)
+    for record, features in zip(stream, oracle(stream), strict=True):
+        record["status"] = "fraud" if (features["count"] or 0) > 7 else "good"
+    sheet, recipe = Sheet.from_records(stream), parse_recipe(FRAUD | {"features": ["amount"]})
+    trained = train(sheet, recipe)
+    assert trained.report["metrics"]["roc_auc"] > 0.95
+    assert trained.pipeline.evaluate(sheet)["metrics"]["roc_auc"] > 0.95
+    assert revise(trained.pipeline, sheet, recipe).report["changes"]["changed"] == 0
+    entrants = [
+        Entrant("with", recipe),
+        Entrant("fitted", recipe, trained.pipeline),
+        Entrant("without", parse_recipe(FRAUD | {"velocity": []})),
+    ]
+    results = Comparison(folds=2).run(sheet, entrants)["entrants"]
+    assert [r["metrics"]["roc_auc"] > 0.9 for r in results] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "task",
+    [{"task": "classification"}, {"task": "credit"}, {"task": "diagnosis"}],
+    ids=lambda task: task["task"],
+)
+def test_other_tasks_take_velocity(task):
+    stream = events()
+    fitted = train(Sheet.from_records(stream), parse_recipe(FRAUD | task)).pipeline
+    answers = fitted.predict(fitted.with_velocity(stream[:40]), "all")
+    assert [answer["velocity"] for answer in answers] == oracle(stream[:40])
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"entity": "crad"}, "velocity.0.entity"),
+        ({"entity": "status"}, "velocity.0.entity"),
+        ({"measure": "distinct", "column": "status"}, "velocity.0.column"),
+        ({"measure": "sum", "column": "shop"}, "velocity.0.column"),
+        ({"measure": "sum"}, "velocity.0"),
+        ({"window": "1 month"}, "velocity.0"),
+        ({"name": "Amount"}, "velocity.0.name"),
+        ({"name": "shop"}, "velocity.0.name"),
+    ],
+)
+def test_a_bad_feature_is_named_before_training(change, field):
+    with pytest.raises(InputError) as raised:
+        recipe = parse_recipe(FRAUD | {"velocity": [VELOCITY[0] | change]})
+        recipe.check(profile(Sheet.from_records(events())))
+    assert raised.value.faults[0]["field"] == field
+
+
+def test_velocity_needs_a_time():
+    with pytest.raises(InputError, match=r"^time"):
+        parse_recipe(FRAUD | {"time": None}).check(profile(Sheet.from_records(events())))
