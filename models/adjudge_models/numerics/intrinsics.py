@@ -116,7 +116,7 @@ def unite_masks(builder: Any, table: Any, rows: Any, places: Any, count: Any, ou
     builder.store(builder.load(union), out, align=1)
 
 
-# A vector of LANES doubles, which adds, subtracts, multiplies and divides lane by lane.
+# A vector of LANES doubles, which adds, subtracts and multiplies lane by lane.
 _LanesType = type("LanesType", (types.Type,), {})
 _lanes = _LanesType("lanes")
 extending.register_model(_LanesType)(
@@ -144,6 +144,18 @@ def spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
 
 
+@_operation(_lanes)
+def fused(builder: Any, first: Any, second: Any, added: Any) -> Any:
+    """first * second + added"""
+    return _call(builder, f"llvm.fmuladd.v{LANES}f64", _DOUBLES, first, second, added)
+
+
+@_operation(_lanes)
+def above(builder: Any, first: Any, second: Any) -> Any:
+    """1 in each lane where the first is larger, and otherwise 0."""
+    return builder.uitofp(builder.fcmp_ordered(">", first, second), _DOUBLES)
+
+
 def _define_arithmetic(symbol: Any, instruction: str) -> None:
     extending.type_callable(symbol)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
     extending.lower_builtin(symbol, _LanesType, _LanesType)(
@@ -154,4 +166,3 @@ def _define_arithmetic(symbol: Any, instruction: str) -> None:
 _define_arithmetic(operator.add, "fadd")
 _define_arithmetic(operator.sub, "fsub")
 _define_arithmetic(operator.mul, "fmul")
-_define_arithmetic(operator.truediv, "fdiv")

@@ -35,7 +35,11 @@ def build_level_table(trees: Trees) -> Floats:
             levels=np.zeros(depth, np.int64), split_starts=paths.split_starts[tree : tree + 2]
         )
         out = np.zeros(answers.shape)
-        add_contributions(answers, wanted, out, *own, *edges)
+        one = slice(tree, tree + 1)
+        own_edges = edges._replace(
+            points=edges.points[one], inverse_starts=edges.inverse_starts[one]
+        )
+        add_contributions(answers, wanted, out, *own, *own_edges)
         entries.append(out.reshape(outputs, -1))
     return np.hstack(entries)
 
