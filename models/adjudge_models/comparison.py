@@ -50,12 +50,13 @@ class Comparison(Spec, frozen=True):
     def run(self, sheet: Sheet, entrants: list[Entrant], run: Run | None = None) -> dict[str, Any]:
         """The folds follow the first entrant's `time`, `group` and `seed`."""
         recipes, run = self._supervised([entrant.recipe for entrant in entrants]), run or Run()
-        sheet, splits = recipes[0].shared_folds(sheet, self.folds)
+        rows, splits = recipes[0].shared_folds(sheet, self.folds)
         metric = self.metric or ("rmse" if "rmse" in recipes[0].measures else "log_loss")
         results, warnings = [], []
         for index, (entrant, recipe) in enumerate(zip(entrants, recipes, strict=True)):
             if entrant.fitted:
-                by_fold, found = _as_it_stands(entrant.name, entrant.fitted, sheet, splits)
+                labelled = entrant.fitted.extend(sheet).take(rows)
+                by_fold, found = _as_it_stands(entrant.name, entrant.fitted, labelled, splits)
                 warnings += found
             else:
                 part = run.part(index / len(entrants), (index + 1) / len(entrants))
@@ -74,7 +75,7 @@ class Comparison(Spec, frozen=True):
             names = {"first": entrants[better].name, "second": entrants[worse].name}
             pairs.append({**names, **test, "significant": test["p_value"] < 1 - self.level})
         return {
-            "rows": sheet.rows,
+            "rows": len(rows),
             "metric": metric,
             "best": next((entrants[i].name for i in ranked if not results[i]["unmet"]), None),
             "entrants": results,

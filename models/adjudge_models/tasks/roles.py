@@ -1,6 +1,6 @@
 """Which columns of a table a recipe scores, and which it leaves out and why."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +39,12 @@ def assign_roles(
     columns: list[ColumnProfile],
     named: Mapping[str, str | None],
     audit: list[str],
+    made: Sequence[str] = (),
 ) -> Roles:
-    """Works on profiles, so that a recipe is checked at once just as training will take it."""
+    """Works on profiles, so that a recipe is checked at once just as training will take it.
+
+    The columns that the recipe has `made` are scored as if `features` listed them.
+    """
     by_name = {column.name: column for column in columns}
     settings = column_settings(recipe, list(by_name))
     roles = {role: find_column(name, by_name, role) for role, name in named.items() if name}
@@ -56,6 +60,8 @@ def assign_roles(
             return "empty" if column.left_out == "empty" else None
         if role or column.name in ignored:
             return role or "ignored"
+        if column.name in made:
+            return None if column.left_out == "identifier" else column.left_out
         if listed:
             return "not in features"
         declared = settings.get(column.name, ColumnSettings()).type

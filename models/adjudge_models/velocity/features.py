@@ -18,7 +18,7 @@ from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import fold, label_key
 from adjudge_models.columns.table import Table
-from adjudge_models.errors import Fault
+from adjudge_models.errors import Fault, notice
 from adjudge_models.plain import stored
 from adjudge_models.velocity.settings import Measure, VelocitySettings
 from adjudge_models.velocity.track import Question, Track
@@ -26,6 +26,10 @@ from adjudge_models.velocity.track import Question, Track
 # Whose event it is, when, and a value for each question. None without an entity or a time.
 Event = tuple[str, float, tuple[Any, ...]] | None
 
+SHORT_HISTORY = notice(
+    "short_history",
+    "A window starts before this model's first logged event, so velocity features may be too low.",
+)
 _NO_HISTORY = (
     "This velocity feature comes from earlier events. Pass the records, with those of the "
     "window before them, through `pipeline.with_velocity` first."
@@ -40,6 +44,13 @@ class Feature:
     measure: Measure
     column: str | None
     span: float
+
+    def __eq__(self, other: object) -> bool:
+        """Versions share a feature only if both its name and its meaning are the same."""
+        return isinstance(other, Feature) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 @dataclass(frozen=True)
@@ -115,6 +126,12 @@ class Velocity:
     @cached_property
     def reach(self) -> float:
         return max(group.reach for group in self.groups)
+
+    def shared_with(self, other: "Velocity | None") -> set[str]:
+        """The names of the features that mean the same to both."""
+        if other is None or other.numbers[0].name != self.numbers[0].name:
+            return set()
+        return {f.name for f in self.features if vars(f) in map(vars, other.features)}
 
     def extend(self, sheet: Sheet) -> Sheet:
         """The sheet with a column for each feature. A value that a row already has is kept.

@@ -47,7 +47,7 @@ def score_dataset(
 
 def _score(work: Score, sheet: Sheet, export: Export, progress: Callable[[float], None]) -> Counts:
     pipeline = artifacts.loads(work.artifact)
-    reader = pipeline.reader
+    reader, sheet = pipeline.reader, pipeline.extend(sheet)
     needed = {fold(column.name) for column in reader.columns}
     inputs = Sheet({name: cells for name, cells in sheet.columns.items() if fold(name) in needed})
     conventions = reader.conventions_of(inputs)

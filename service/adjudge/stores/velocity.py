@@ -1,0 +1,204 @@
+"""The events behind velocity features: an index of the decision log, by entity and time.
+
+The log is the truth. A worker remembers the entities that it met lately, and at the start of each
+write transaction takes in what others have logged since. Rows travel as JSON, one statement for
+many, since each step of a statement trades the GIL with the event loop.
+"""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from sqlalchemy import Connection
+
+from adjudge.storage.log import first_id_at, time_of
+from adjudge_models.velocity.features import Event, Velocity
+from adjudge_models.velocity.track import Track
+
+_MOST_REMEMBERED = 200_000  # Events, apart from those of the busiest entity.
+_EVENTS_A_TRACK = 4  # What an empty track weighs.
+_INDEXED_AT_ONCE = 2_000
+_LONGEST_PAUSE = 60.0  # After it, reading entities afresh beats reading all that was missed.
+_LONGEST_LEAD = 86_400.0  # How far ahead of the server's clock an old record's time may have been.
+_SLACK = 1.25  # Tracks reach this many windows back, so a late event seldom needs another read.
+_LARGEST_TICK = 2**62
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+
+_Entity = tuple[int, str]  # The group of features, and the entity's key.
+
+
+class Stream:
+    """One model's events, as one set of features sees them. Use it inside a write transaction,
+    and discard it if that transaction fails."""
+
+    def __init__(self, model: str, velocity: Velocity) -> None:
+        self._model, self._velocity = model, velocity
+        self._definition = _encode(
+            [
+                velocity.numbers[0].name,
+                *([f.entity, f.measure, f.column, f.span] for f in velocity.features),
+            ]
+        ).decode()
+        self._id = self._through = self._removals = 0
+        self._tracks: dict[_Entity, Track] = {}
+        self._floors: dict[_Entity, float] = {}  # The time from which each track is complete.
+        self._remembered = self._busiest = 0
+        self._began: float | None = None
+
+    def catch_up(self, connection: Connection) -> bool:
+        """Takes in what was logged since the last turn. False if more turns are needed."""
+        self._id, start, through, removals, newest = self._state(connection)
+        if (
+            removals != self._removals
+            or self._remembered - self._busiest > _MOST_REMEMBERED
+            or time_of(through) - time_of(self._through) > _LONGEST_PAUSE
+        ):
+            self._forget()
+        elif through > self._through:
+            self._remember(_json_rows(connection, _SINCE, self._through, self._id))
+        self._through, self._removals = through, removals
+        if newest > through:
+            self._index_others(connection)
+        if self._began is None:
+            first = connection.exec_driver_sql(_FIRST, (start, self._id)).scalar()
+            self._began = _decode(first)[2] if first else None
+        return bool(self._through >= newest)
+
+    def measure(self, connection: Connection, events: list[list[Event]]) -> list[dict[str, Any]]:
+        """Each record's features. Its event counts for those after it, so `store` must follow."""
+        self._load(connection, events)
+        rows: list[list[Any]] = [[] for _ in events[0]]
+        for number, (group, own) in enumerate(zip(self._velocity.groups, events, strict=True)):
+            unknown = [None] * len(group.features)
+            for row, event in zip(rows, own, strict=True):
+                if event is None:
+                    row += unknown
+                    continue
+                key, at, values = event
+                track = self._tracks[number, key]
+                row += track.measure(at)
+                track.add(at, values)
+                if self._began is None:
+                    self._began = at
+            self._remembered += len(own)
+        return [dict(zip(self._velocity.names, row, strict=True)) for row in rows]
+
+    def short_of_history(self, events: list[list[Event]]) -> set[int]:
+        """The records with a window that starts before the first event that the log holds."""
+        return {
+            row
+            for group, own in zip(self._velocity.groups, events, strict=True)
+            for row, event in enumerate(own)
+            if event and self._began is not None and event[1] - group.reach < self._began
+        }
+
+    def store(self, connection: Connection, ids: Sequence[int], events: list[list[Event]]) -> None:
+        rows = [
+            (decision, self._bucket(number, e[0]), _tick(e[1]), _encode((number, *e)).decode())
+            for number, own in enumerate(events)
+            for decision, e in zip(ids, own, strict=True)
+            if e
+        ]
+        connection.exec_driver_sql(_INSERT, (self._id, _encode(rows).decode()))
+        connection.exec_driver_sql(_ADVANCE, (ids[-1], self._id))
+        self._through = ids[-1]
+
+    def _state(self, connection: Connection) -> tuple[int, int, int, int, int]:
+        names = self._model, self._definition
+        if not (found := connection.exec_driver_sql(_STATE, names).first()):
+            connection.exec_driver_sql(_CREATE, (*names, self._horizon()))
+            found = connection.exec_driver_sql(_STATE, names).one()
+        return tuple(found)
+
+    def _horizon(self) -> int:
+        """Decisions before this id are too old to be in the window of an event of today."""
+        if self._velocity.numbers[0].type != "date":
+            return 0
+        return first_id_at(max(time.time() - self._velocity.reach - _LONGEST_LEAD, time_of(0)))
+
+    def _index_others(self, connection: Connection) -> None:
+        """Makes events of decisions by versions with other features, or none."""
+        after = max(self._through, self._horizon())
+        logged = connection.exec_driver_sql(_LOGGED, (self._model, after)).all()
+        ids = [number for number, _ in logged] or [after]
+        events, _ = self._velocity.read_events([_decode(record) for _, record in logged] or [{}])
+        self.store(connection, ids, events)
+        self._remember((number, *e) for number, own in enumerate(events) for e in own if e)
+
+    def _load(self, connection: Connection, events: list[list[Event]]) -> None:
+        """Makes sure that each event's track reaches back over its windows."""
+        wanted: dict[_Entity, float] = {}
+        for number, (group, own) in enumerate(zip(self._velocity.groups, events, strict=True)):
+            for key, at, _ in filter(None, own):
+                entity = number, key
+                if at - group.reach < self._floors.get(entity, math.inf):
+                    wanted[entity] = self._floors[entity] = at - _SLACK * group.reach
+        if not wanted:
+            return
+        asked = [(self._bucket(*entity), _tick(floor)) for entity, floor in wanted.items()]
+        entities = list(wanted)
+        for entity in entities:
+            self._tracks[entity] = Track(self._velocity.groups[entity[0]].questions)
+        found = _json_rows(connection, _OF_ENTITIES, _encode(asked).decode())
+        # Entities can share a bucket.
+        own_events = [event for at, event in found if entities[at] == (event[0], event[1])]
+        self._remember(sorted(own_events, key=itemgetter(2)))
+        self._remembered += _EVENTS_A_TRACK * len(entities)
+        self._busiest = max(self._busiest, *(len(self._tracks[entity]) for entity in entities))
+
+    def _remember(self, events: Iterable[Any]) -> None:
+        for number, key, at, values in events:
+            if (track := self._tracks.get((number, key))) is not None:
+                track.add(at, values)
+                self._remembered += 1
+
+    def _forget(self) -> None:
+        self._tracks, self._floors, self._began = {}, {}, None
+        self._remembered = self._busiest = 0
+
+    def _bucket(self, group: int, key: str) -> int:
+        return self._id << 40 | group << 32 | crc32(key.encode())
+
+
+def _tick(at: float) -> int:
+    """A time as the index holds it. The exact one is in the event."""
+    return math.floor(max(-_LARGEST_TICK, min(at, _LARGEST_TICK)))
+
+
+def _json_rows(connection: Connection, query: str, *values: Any) -> list[Any]:
+    joined = connection.exec_driver_sql(query, values).scalar()
+    rows: list[Any] = _decode(f"[{joined or ''}]")
+    return rows
+
+
+_STATE = """
+    SELECT id, start, through, removals,
+        coalesce((SELECT max(id) FROM decisions WHERE model = ?1), 0)
+    FROM velocity_streams WHERE model = ?1 AND definition = ?2"""
+_CREATE = """
+    INSERT INTO velocity_streams (model, definition, start, through, removals)
+    VALUES (?1, ?2, ?3, ?3, 0)"""
+_ADVANCE = "UPDATE velocity_streams SET through = ? WHERE id = ?"
+_LOGGED = f"""
+    SELECT id, record FROM decisions WHERE model = ? AND id > ?
+    ORDER BY id LIMIT {_INDEXED_AT_ONCE}"""
+_FIRST = """
+    SELECT event FROM velocity_events WHERE decision_id > ? AND stream = ?
+    ORDER BY decision_id LIMIT 1"""
+_SINCE = "SELECT group_concat(event) FROM velocity_events WHERE decision_id > ? AND stream = ?"
+_OF_ENTITIES = """
+    SELECT group_concat('[' || asked.key || ',' || event || ']')
+    FROM json_each(?) AS asked CROSS JOIN velocity_events
+    WHERE bucket = json_extract(asked.value, '$[0]')
+        AND tick >= json_extract(asked.value, '$[1]')"""
+_INSERT = """
+    INSERT INTO velocity_events (stream, decision_id, bucket, tick, event)
+    SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]'),
+        json_extract(value, '$[2]'), json_extract(value, '$[3]')
+    FROM json_each(?)"""
