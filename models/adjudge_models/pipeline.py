@@ -5,14 +5,18 @@ from functools import cached_property
 from typing import Any
 
 from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import Column
 from adjudge_models.columns.reader import Reader
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema, record_schema
-from adjudge_models.errors import InputError, notice
+from adjudge_models.errors import Fault, InputError, notice
+from adjudge_models.evaluation.drift import Baseline
 from adjudge_models.evaluation.fingerprints import Fingerprints
+from adjudge_models.evaluation.provenance import Provenance
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.plain import from_plain, stored, to_plain
 from adjudge_models.tasks.base import Answer, Explain, Judge
+from adjudge_models.velocity.features import Event, Velocity
 
 
 @stored("pipeline")
@@ -23,21 +27,47 @@ class Pipeline:
     example: dict[str, Any]
     """A record of typical values. It is no row of the training table."""
     seen: Fingerprints | None
+    baseline: Baseline | None
+    velocity: Velocity | None = None
+    provenance: Provenance | None = None
 
     def predict(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """An answer for each record, or an error that names each bad row and field."""
-        reading = self.reader.read_records(records)
+        reading = self._read(records)
         reading.raise_faults()
         return self.answer_reading(reading, explain)
 
     def answer(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """As `predict`, but a bad record gets `{"errors": [...]}` in its place."""
-        return self.answer_reading(self.reader.read_records(records), explain)
+        return self.answer_reading(self._read(records), explain)
+
+    def with_velocity(self, records: Sequence[Any]) -> Sequence[Any]:
+        """The records with any velocity features, taking them to be all the history there is."""
+        return self.velocity.extend_records(records) if self.velocity else records
+
+    def extend(self, sheet: Sheet) -> Sheet:
+        """The sheet with any velocity features. Add them before taking rows from it."""
+        return self.velocity.extend(sheet) if self.velocity else sheet
+
+    def admit(self, records: Sequence[Any]) -> tuple[list[list[Event]], dict[int, list[Fault]]]:
+        """The events of live records, and by row all that would stop them from being scored."""
+        assert self.velocity
+        reading = self._live_reader.read_records(records)
+        events, faults = self.velocity.read_events(records)
+        for row, found in faults.items():
+            reading.faults[row] = list(
+                {f.get("field"): f for f in reading.faults[row] + found}.values()
+            )
+        self.velocity.refuse_supplied(records, reading)
+        return events, reading.faults
 
     def answer_reading(self, reading: Reading, explain: Explain) -> list[Answer]:
         answers = self.judge.answer(reading, explain) if len(reading.table) else []
         for answer in answers:
             answer["warnings"] = []
+        if self.velocity:
+            for answer, values in zip(answers, self.velocity.shown(reading.table), strict=True):
+                answer["velocity"] = values
         for row, notices in reading.notices.items():
             answers[row]["warnings"] = notices
         for row, faults in reading.faults.items():
@@ -48,6 +78,7 @@ class Pipeline:
         """How well the version does on rows that have the target."""
         if not sheet.rows:
             raise InputError("There are no rows to evaluate on.")
+        sheet = self.extend(sheet)
         reading = self.reader.read_sheet(sheet)
         reading.raise_faults()
         evaluation = self.judge.evaluate(reading.table, sheet, self.schema, judging or Judging())
@@ -62,10 +93,10 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Loads every kernel and table that answering needs."""
-        self.predict([self.example], "all")
+        self.predict(self.with_velocity([self.example]), "all")
 
     def record_schema(self) -> dict[str, Any]:
-        return record_schema(self.reader.columns) | {"examples": [self.example]}
+        return record_schema(self.asked) | {"examples": [self.example]}
 
     def summary(self) -> dict[str, Any]:
         columns = {column.name: column.type for column in self.schema.scored}
@@ -84,4 +115,36 @@ class Pipeline:
 
     @cached_property
     def reader(self) -> Reader:
-        return self.schema.reader(self.judge.also_reads)
+        """It reads what velocity features are made of too, so that a sheet's faults are found."""
+        made_of = [column.name for column in self.velocity.numbers] if self.velocity else []
+        return self.schema.reader(self.judge.also_reads + self._made + made_of)
+
+    @cached_property
+    def asked(self) -> list[Column]:
+        """The columns that a caller sends."""
+        columns = {column.name: column for column in self._live_reader.columns}
+        for column in self.velocity.numbers + self.velocity.labels if self.velocity else ():
+            columns.setdefault(column.name, column)
+        return list(columns.values())
+
+    def _read(self, records: Sequence[Any]) -> Reading:
+        if not self.velocity:
+            return self.reader.read_records(records)
+        reading = self._extended_reader.read_records(records)
+        self.velocity.demand(records, reading)
+        return reading
+
+    @property
+    def _made(self) -> list[str]:
+        return self.velocity.names if self.velocity else []
+
+    @cached_property
+    def _extended_reader(self) -> Reader:
+        return self.schema.reader(self.judge.also_reads + self._made)
+
+    @cached_property
+    def _live_reader(self) -> Reader:
+        scored = [column for column in self.schema.scored if column.name not in self._made]
+        also = [name for name in self.judge.also_reads if name not in self._made]
+        extra = [column for column in self.schema.others if column.name in also]
+        return Reader(scored, extra, list(self.schema.by_name))

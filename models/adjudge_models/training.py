@@ -10,7 +10,7 @@ from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reader import Reader
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.base import Outcome, Recipe
+from adjudge_models.tasks.base import Answer, Outcome, Recipe
 
 _ROWS_FOR_EXAMPLE = 1_000
 _ROWS_FOR_CHANGES = 50_000
@@ -34,7 +34,7 @@ def revise(pipeline: Pipeline, sheet: Sheet, recipe: Recipe) -> Trained:
     """
     earlier = Outcome(pipeline.schema, pipeline.judge, {})
     revised = _finish(sheet, recipe, recipe.revise(sheet, earlier))
-    sample = sheet.take(slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES))
+    sample = pipeline.extend(sheet).take(slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES))
     revised.report["changes"] = changed_decisions(pipeline, revised.pipeline, sample)
     return revised
 
@@ -42,20 +42,32 @@ def revise(pipeline: Pipeline, sheet: Sheet, recipe: Recipe) -> Trained:
 def changed_decisions(old: Pipeline, new: Pipeline, sheet: Sheet) -> dict[str, Any]:
     """How many of the sheet's rows the two decide differently, and from what to what."""
     before, after = (
-        [
-            a.get("decision") or a.get("label")
-            for a in p.answer_reading(p.reader.read_sheet(sheet), "none")
-        ]
-        for p in (old, new)
+        p.answer_reading(p.reader.read_sheet(p.extend(sheet)), "none") for p in (old, new)
     )
+    return count_changes(before, after)
+
+
+def count_changes(old: list[Answer], new: list[Answer]) -> dict[str, Any]:
+    before, after = ([a.get("decision") or a.get("label") for a in side] for side in (old, new))
     moves = Counter(f"{a} to {b}" for a, b in zip(before, after, strict=True) if a != b)
-    return {"rows": sheet.rows, "changed": moves.total(), "moves": dict(moves.most_common(50))}
+    return {"rows": len(old), "changed": moves.total(), "moves": dict(moves.most_common(50))}
 
 
 def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
-    example = _typical_record(outcome.schema.reader(outcome.judge.also_reads), sheet)
-    pipeline = Pipeline(recipe.task, outcome.schema, outcome.judge, example, outcome.seen)
-    return Trained(pipeline, outcome.report)
+    bare = Pipeline(
+        recipe.task,
+        outcome.schema,
+        outcome.judge,
+        {},
+        outcome.seen,
+        outcome.baseline,
+        outcome.velocity,
+    )
+    example = _typical_record(Reader([], bare.asked, []), sheet)
+    for column in outcome.velocity.labels if outcome.velocity else ():
+        if example[column.name] is None:
+            example[column.name] = "example"
+    return Trained(replace(bare, example=example), outcome.report)
 
 
 def _typical_record(reader: Reader, sheet: Sheet) -> dict[str, Any]:

@@ -22,9 +22,12 @@ from adjudge.api import (
     keys,
     metrics,
     models,
+    monitoring,
+    outcomes,
     predict,
     rules,
     scorecards,
+    shadows,
     training,
 )
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
@@ -32,6 +35,7 @@ from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
 from adjudge.api.problems import problem
 from adjudge.errors import AdjudgeError
+from adjudge.gauges import Gauges
 from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
@@ -42,14 +46,20 @@ from adjudge.storage.spool import Spool
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.decisions import Decisions
+from adjudge.stores.history import History
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
+from adjudge.stores.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.usecases.batches import BATCH_KIND, BatchScoring
 from adjudge.usecases.comparisons import COMPARISON_KIND, Comparisons
 from adjudge.usecases.evaluation import Evaluation
 from adjudge.usecases.loaded import LoadedVersions
+from adjudge.usecases.monitoring import Monitoring
+from adjudge.usecases.outcomes import Labelling
+from adjudge.usecases.retention import expire_decisions
 from adjudge.usecases.scoring import Scoring
+from adjudge.usecases.shadows import Shadows
 from adjudge.usecases.training import KIND, Training
 from adjudge.usecases.uploads import Uploads
 from adjudge.worker.pool import Pool
@@ -67,13 +77,15 @@ def create_app(settings: Settings) -> ASGIApp:
         COMPARISON_KIND: services.comparisons.perform,
     }
     runner = Runner(services.jobs, pool, performers)
-    versions = LoadedVersions(services.registry, changes)
+    versions = services.versions
     scoring = Scoring(services.decisions, services.metrics, settings.max_records)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await versions.load_live()
         chores = [asyncio.create_task(c) for c in (versions.watch(), services.metrics.share())]
+        if services.decisions and (days := settings.decision_retention_days):
+            chores.append(asyncio.create_task(expire_decisions(services.decisions.file, days)))
         runner.start()
         try:
             yield
@@ -103,9 +115,12 @@ def create_app(settings: Settings) -> ASGIApp:
         predict,
         batches,
         decisions,
+        outcomes,
         models,
+        monitoring,
         rules,
         scorecards,
+        shadows,
         keys,
     ):
         api.include_router(resource.router, prefix=PREFIX)
@@ -129,6 +144,8 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     uploads = Uploads(tables, blobs, pool)
     scored = Batches(database, blobs)
     download = PREFIX + batches.DOWNLOAD
+    log = Decisions(LogFile(log_path(settings))) if settings.decision_log else None
+    history = History.open(settings) if settings.decision_log else None
     return Services(
         settings=settings,
         database=database,
@@ -138,13 +155,20 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         registry=registry,
         jobs=queue,
         uploads=uploads,
-        training=Training(tables, uploads, registry, queue, blobs, pool),
+        training=Training(tables, uploads, registry, queue, blobs, pool, history),
+        shadows=Shadows(registry, pool, settings.decision_log),
         evaluation=Evaluation(tables, registry, pool),
         comparisons=Comparisons(database, tables, registry, queue, pool),
         batches=scored,
         batch_scoring=BatchScoring(database, tables, registry, scored, queue, pool, download),
-        decisions=Decisions(LogFile(log_path(settings))) if settings.decision_log else None,
+        decisions=log,
+        labelling=Labelling(Outcomes(log.file), registry) if log else None,
+        versions=LoadedVersions(registry, changes),
+        workshop=pool,
         metrics=Metrics(settings.folder("run", "metrics")),
+        monitoring=Monitoring(
+            registry, pool, Gauges(settings.folder("run", "gauges")), has_log=settings.decision_log
+        ),
     )
 
 

@@ -95,7 +95,7 @@ class Splitter:
         return self._holdout(validation.share or 0.2, validation.folds)
 
     def folds(self, count: int) -> list[Split]:
-        units = self._units()
+        units = self.units()
         count = min(count, int(units.max()) + 1)
         fold_of_row = self._ranks(units) % count
         return [_split(fold_of_row == fold) for fold in range(count)]
@@ -117,7 +117,7 @@ class Splitter:
     def held_out(self, share: float) -> Flags:
         """The newest rows if there is a time, otherwise an even draw."""
         if self.time is None:
-            ranks = self._ranks(self._units())
+            ranks = self._ranks(self.units())
             held = np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
             return held if held.any() else ranks == 0
         # Rows of one moment stay together, and rows without a time count as old.
@@ -133,7 +133,7 @@ class Splitter:
     def _by(self) -> str:
         return " by time" if self.time is not None else "" if self.group is None else " by group"
 
-    def _units(self) -> Ints:
+    def units(self) -> Ints:
         """What is dealt: a row, or a group. A row with no group is a group of its own."""
         if self.group is None and self.copies is None:
             return np.arange(len(self.target))
@@ -165,7 +165,7 @@ class Splitter:
         return Plan.across(splits, method if self.group is None else f"{method} by group")
 
     def _jackknife(self) -> Plan:
-        units = self._units()
+        units = self.units()
         if units.max() >= _MOST_JACKKNIFED:
             message = f"The jackknife fits once a row, so it stops at {_MOST_JACKKNIFED:,} rows."
             raise InputError.at("validation.method", f"{message} Use 'kfold'.")

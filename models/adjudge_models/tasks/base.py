@@ -6,17 +6,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from adjudge_models.arrays import Floats
 from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import Column
 from adjudge_models.columns.profile import Profile
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError
+from adjudge_models.evaluation.drift import Baseline
 from adjudge_models.evaluation.fingerprints import Fingerprints
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
+from adjudge_models.tasks.tracking import Tracker
+from adjudge_models.velocity.features import Velocity
 
 Explain = Literal["adverse", "none", "all"]
 Answer = dict[str, Any]
@@ -36,6 +41,11 @@ class Judge(ABC):
         """Columns that are not scored, but that the policy tests."""
         return []
 
+    @property
+    def tracker(self) -> Tracker | None:
+        """What monitoring follows in the answers, if there is anything to follow."""
+        return None
+
     @abstractmethod
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         """One new dict for each row."""
@@ -45,6 +55,19 @@ class Judge(ABC):
         self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
     ) -> dict[str, Any]:
         """`table` is `sheet` as read for scoring; the true answers are in `sheet`."""
+
+    @property
+    def loss_name(self) -> str | None:
+        """What `losses` measures, if the task has a truth to lose against."""
+        return None
+
+    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
+        """Each row's loss against the true answer in `sheet`; NaN where there is none."""
+        raise InputError.at("task", "This task has no true answer for a row.")
+
+    def outcome_column(self, schema: Schema) -> Column | None:
+        """The column that reads a true answer, if the task has one."""
+        return None
 
     @abstractmethod
     def summary(self) -> dict[str, Any]: ...
@@ -58,6 +81,8 @@ class Outcome:
     judge: Judge
     report: dict[str, Any]
     seen: Fingerprints | None = None
+    baseline: Baseline | None = None
+    velocity: Velocity | None = None
 
 
 class Recipe(Spec, ABC, frozen=True):

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import Column
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError, notice
@@ -22,6 +23,7 @@ from adjudge_models.tasks.base import Answer, Judge
 from adjudge_models.tasks.explaining import add_contributions
 from adjudge_models.tasks.supervised import no_target_notice, weights_of
 from adjudge_models.tasks.targets import Classes
+from adjudge_models.tasks.tracking import ClassTracker
 
 
 @stored("classifier")
@@ -56,10 +58,19 @@ class Cases:
 
 @dataclass(frozen=True, eq=False)
 class ClassJudge(Judge):
+    tracked_by: ClassVar[type[ClassTracker]] = ClassTracker
     classifier: Classifier
+
+    @property
+    def tracker(self) -> ClassTracker:
+        classifier = self.classifier
+        return self.tracked_by(classifier.classes, classifier.base_rate_shift, classifier.level)
 
     def assess(self, cases: Cases, report: dict[str, Any]) -> None:
         """Adds what the policy's decisions come to."""
+
+    def outcome_column(self, schema: Schema) -> Column:
+        return self.classifier.classes.column
 
     def policy_summary(self) -> dict[str, Any]:
         """The policy, with every default worked out."""
@@ -81,6 +92,17 @@ class ClassJudge(Judge):
             report["warnings"].append(notice("unseen_label", message, name))
         report["warnings"] += no_target_notice(len(truth) - len(rows), name)
         return report
+
+    @property
+    def loss_name(self) -> str:
+        return "log_loss"
+
+    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
+        truth, new_labels = self.classifier.classes.read(sheet)
+        shares = probabilities(self.classifier.predictor.margins(table))
+        shares = np.pad(shares, ((0, 0), (0, len(new_labels))))
+        given = shares[np.arange(len(truth)), np.nan_to_num(truth).astype(np.int64)]
+        return np.where(np.isnan(truth), np.nan, -np.log(given.clip(min=1e-15)))
 
     def report(self, cases: Cases, judging: Judging, new_labels: list[str]) -> dict[str, Any]:
         classes, extra = self.classifier.classes, (0, len(new_labels))

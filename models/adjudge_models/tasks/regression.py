@@ -6,6 +6,7 @@ import numpy as np
 
 from adjudge_models.arrays import Floats
 from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import Column
 from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
@@ -23,6 +24,7 @@ from adjudge_models.tasks.explaining import add_contributions
 from adjudge_models.tasks.roles import TrainingTable
 from adjudge_models.tasks.supervised import Prepared, Supervised, no_target_notice, weights_of
 from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.tasks.tracking import ValueTracker
 
 
 @stored("regression")
@@ -31,6 +33,10 @@ class RegressionJudge(Judge):
     target: str
     weight: str | None
     level: float
+
+    @property
+    def tracker(self) -> ValueTracker:
+        return ValueTracker(self.level)
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         table = reading.table
@@ -52,6 +58,18 @@ class RegressionJudge(Judge):
         evaluation = evaluate_values(truth[rows], predicted, weights=weights, level=level)
         evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
         return dict(evaluation)
+
+    @property
+    def loss_name(self) -> str:
+        return "squared_error"
+
+    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
+        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
+        errors: Floats = self.predictor.margins(table)[:, 0] - truth
+        return errors * errors
+
+    def outcome_column(self, schema: Schema) -> Column:
+        return schema.by_name[self.target]
 
     def summary(self) -> dict[str, Any]:
         return {"target": self.target, "models": self.predictor.summary()}

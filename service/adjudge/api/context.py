@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from adjudge.errors import NotFoundError
 from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.database import Database
@@ -20,8 +21,13 @@ from adjudge.stores.versions import MODEL_NAME
 from adjudge.usecases.batches import BatchScoring
 from adjudge.usecases.comparisons import Comparisons
 from adjudge.usecases.evaluation import Evaluation
+from adjudge.usecases.loaded import LoadedVersions
+from adjudge.usecases.monitoring import Monitoring
+from adjudge.usecases.outcomes import Labelling
+from adjudge.usecases.shadows import Shadows
 from adjudge.usecases.training import Training
 from adjudge.usecases.uploads import Uploads
+from adjudge.usecases.work import Workshop
 
 PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 
@@ -37,18 +43,29 @@ class Services:
     jobs: Jobs
     uploads: Uploads
     training: Training
+    shadows: Shadows
     evaluation: Evaluation
     comparisons: Comparisons
     batches: Batches
     batch_scoring: BatchScoring
     decisions: Decisions | None
+    labelling: Labelling | None
+    versions: LoadedVersions
+    workshop: Workshop
     metrics: Metrics
+    monitoring: Monitoring
 
 
 # These are coroutines because FastAPI would send each plain function to a thread.
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services
     return services
+
+
+async def _log(request: Request) -> Decisions:
+    if (log := (await _services(request)).decisions) is None:
+        raise NotFoundError("The decision log is off. Set ADJUDGE_DECISION_LOG=on to use it.")
+    return log
 
 
 async def _caller(request: Request) -> str:
@@ -64,6 +81,7 @@ async def _window(
 
 
 Using = Annotated[Services, Depends(_services)]
+Log = Annotated[Decisions, Depends(_log)]
 Caller = Annotated[str, Depends(_caller)]
 Paging = Annotated[Window, Depends(_window)]
 ModelName = Annotated[str, Path(pattern=MODEL_NAME)]

@@ -91,7 +91,7 @@ def get_version(using: Using, name: ModelName, version: int) -> Version:
 
 @router.delete("/{name}/versions/{version}", status_code=204, responses=_CONFLICT)
 def delete_version(using: Using, name: ModelName, version: int) -> None:
-    """The live version cannot be deleted. A number is never used again."""
+    """The live version and the shadow cannot be deleted. A number is never used again."""
     using.registry.delete_version(name, version)
 
 

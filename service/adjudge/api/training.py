@@ -24,6 +24,8 @@ class TrainRequest(Rows, frozen=True, extra="allow"):
 
     promote: Promote = "if_first"
     """When the new version goes live. It is never inherited."""
+    feedback: bool | None = None
+    """Add the model's decisions that have an outcome to the dataset. A retrain inherits it."""
 
 
 class EvaluateRequest(Rows, Judging, frozen=True):
@@ -72,6 +74,7 @@ async def train(
         dataset=body.dataset,
         records=body.records,
         promote=body.promote,
+        feedback=body.feedback,
         by=by,
     )
     return await answer_with_job(using, job, wait, response)

@@ -59,6 +59,10 @@ models = Table(
     Column("name", Text, primary_key=True),
     Column("live_version", Integer),
     Column("last_version", Integer, nullable=False),
+    # Versions before it belong to a deleted model of the same name, as do their decisions.
+    Column("first_version", Integer, nullable=False, default=1),
+    Column("shadow_version", Integer),
+    Column("shadow_since", Moment),
 )
 
 versions = Table(

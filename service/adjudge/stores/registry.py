@@ -17,6 +17,7 @@ from adjudge.stores.versions import (
     Action,
     Model,
     ModelBrief,
+    Shadow,
     Switch,
     Version,
     VersionBrief,
@@ -26,6 +27,7 @@ from adjudge_models import Pipeline
 
 _HAS_VERSIONS = exists().where(versions.c.model == models.c.name)
 _LARGEST_INTEGER = 2**31 - 1
+_NO_SHADOW = {"shadow_version": None, "shadow_since": None}
 
 
 class Registry:
@@ -56,10 +58,12 @@ class Registry:
 
     def model(self, name: str) -> Model:
         with self._database.read() as connection:
-            live = _live(connection, name)
+            row = _model(connection, name)
+        live = row.live_version
         return Model(
             name=name,
             live_version=live,
+            shadow_version=row.shadow_version,
             versions=self.versions(name, Window()).items,
             history=self.history(name, Window()).items,
             live=None if live is None else self.version(name, live),
@@ -130,6 +134,8 @@ class Registry:
             connection.execute(insert(switches).values(switch.model_dump()))
             live = update(models).where(models.c.name == name).values(live_version=number)
             connection.execute(live)
+            is_shadow = (models.c.name == name) & (models.c.shadow_version == number)
+            connection.execute(update(models).where(is_shadow).values(_NO_SHADOW))
         return switch
 
     def promote(self, name: str, number: int, by: str, reason: str | None = None) -> Switch:
@@ -148,6 +154,37 @@ class Registry:
                 if _rollback_target(connection, name) == number:
                     return self.switch(connection, name, number, by, reason, "rollback")
 
+    def first_version(self, name: str) -> int:
+        """The least number that is not of a deleted model of this name."""
+        with self._database.read() as connection:
+            query = select(models.c.first_version).where(models.c.name == name)
+            return connection.scalar(query) or 1
+
+    def shadow(self, name: str) -> Shadow:
+        with self._database.read() as connection:
+            row = _model(connection, name)
+        if row.shadow_version is None:
+            raise NotFoundError(f"Model {name} has no shadow. PUT one, with its `version`.")
+        return Shadow(model=name, version=row.shadow_version, since=row.shadow_since)
+
+    def set_shadow(self, name: str, number: int) -> Shadow:
+        """Setting the same version again keeps the traffic that it has had."""
+        self.load(name, number)
+        with self._database.write() as connection:
+            _find(connection, select(versions.c.version), name, number)
+            row = _model(connection, name)
+            if row.live_version == number:
+                raise ConflictError(f"Version {number} of {name} is live. Shadow another one.")
+            since = row.shadow_since if row.shadow_version == number else now()
+            named = update(models).where(models.c.name == name)
+            connection.execute(named.values(shadow_version=number, shadow_since=since))
+        return Shadow(model=name, version=number, since=since)
+
+    def remove_shadow(self, name: str) -> None:
+        with self._database.write() as connection:
+            _model(connection, name)
+            connection.execute(update(models).where(models.c.name == name).values(_NO_SHADOW))
+
     def delete_version(self, name: str, number: int) -> None:
         with self.change() as connection:
             row = _find(connection, select(versions.c.artifact), name, number)
@@ -155,20 +192,26 @@ class Registry:
                 raise ConflictError(
                     f"Version {number} of {name} is live. Promote another version first."
                 )
+            if _model(connection, name).shadow_version == number:
+                raise ConflictError(
+                    f"Version {number} of {name} is its shadow. Remove the shadow first."
+                )
             connection.execute(delete(versions).where(_is_version(name, number)))
         self._blobs.discard(row.artifact)
 
     def delete_model(self, name: str, *, force: bool) -> None:
         with self.change() as connection:
-            if _live(connection, name) is not None and not force:
+            row = _model(connection, name)
+            if (row.live_version or row.shadow_version) and not force:
+                kind = "live" if row.live_version else "shadow"
                 raise ConflictError(
-                    f"Model {name} has a live version. Add ?force=true to delete it all the same."
+                    f"Model {name} has a {kind} version. Add ?force=true to delete it all the same."
                 )
             removal = delete(versions).where(versions.c.model == name)
             removed = connection.scalars(removal.returning(versions.c.artifact)).all()
             connection.execute(delete(switches).where(switches.c.model == name))
             offline = update(models).where(models.c.name == name).values(live_version=None)
-            connection.execute(offline)
+            connection.execute(offline.values(first_version=row.last_version + 1, **_NO_SHADOW))
         for artifact in removed:
             self._blobs.discard(artifact)
 
@@ -186,13 +229,17 @@ def _versions_as(shape: type[Row]) -> Select[Any]:
     return shape.select_from(versions).add_columns(is_live).join_from(versions, models)
 
 
-def _live(connection: Connection, name: str) -> int | None:
-    """The live version's number, of a model that must exist."""
-    query = select(models.c.live_version).where(models.c.name == name, _HAS_VERSIONS)
+def _model(connection: Connection, name: str) -> Any:
+    query = models.select().where(models.c.name == name, _HAS_VERSIONS)
     row = connection.execute(query).first()
     if row is None:
         raise NotFoundError(f"There is no model {name}. Train it, or see GET /api/v1/models.")
-    live: int | None = row.live_version
+    return row
+
+
+def _live(connection: Connection, name: str) -> int | None:
+    """The live version's number, of a model that must exist."""
+    live: int | None = _model(connection, name).live_version
     return live
 
 

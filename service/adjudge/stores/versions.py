@@ -16,6 +16,8 @@ class Lineage(Row, frozen=True):
     """Null for a version that only changed its parent's policy."""
     parent: int | None = None
     """The version whose recipe was retrained, or whose model was kept."""
+    feedback: bool = False
+    """Whether the model's labelled decisions were added to the dataset."""
     release: str
     """The release of Adjudge that trained it."""
 
@@ -68,9 +70,16 @@ class Switch(Row, frozen=True):
     created_by: str
 
 
+class Shadow(Row, frozen=True):
+    model: str
+    version: int
+    since: datetime
+
+
 class ModelBrief(Row, frozen=True):
     name: str
     live_version: int | None
+    shadow_version: int | None
 
 
 class Model(ModelBrief, frozen=True):

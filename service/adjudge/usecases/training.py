@@ -9,17 +9,22 @@ from pydantic import BaseModel
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import Datasets
+from adjudge.stores.feedback import labelled_versions
+from adjudge.stores.history import History
 from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import new_id
 from adjudge.stores.versions import Lineage, Version, VersionContent
 from adjudge.usecases.uploads import Uploads, choose_rows
-from adjudge.usecases.work import Train, Watch, Workshop
+from adjudge.usecases.velocity import log_is_off
+from adjudge.usecases.work import Feedback, Train, Watch, Workshop
 from adjudge_models import InputError, parse_recipe
+from adjudge_models.columns.spelling import fold
+from adjudge_models.retraining.successor import supervised
 
 KIND = "train"
 
-Promote = Literal["if_first", "always", "never"]
+Promote = Literal["if_first", "if_better", "always", "never"]
 
 
 class Order(BaseModel, frozen=True):
@@ -30,6 +35,9 @@ class Order(BaseModel, frozen=True):
     recipe: dict[str, Any]
     promote: Promote
     parent: int | None
+    feedback: bool
+    live: int | None
+    """The version that was live when this was asked for, which `if_better` must beat."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Training:
     jobs: Jobs
     blobs: Blobs
     workshop: Workshop
+    history: History | None
+    """None with the decision log off."""
 
     def submit(
         self,
@@ -49,6 +59,7 @@ class Training:
         dataset: str | None,
         records: bytes | None,
         promote: Promote,
+        feedback: bool | None,
         by: str,
     ) -> Job:
         """Queue a job, or raise all that can be known to be wrong with it."""
@@ -58,13 +69,29 @@ class Training:
             # A null takes an inherited field back to its default.
             fields = {k: value for k, value in (live.recipe | fields).items() if value is not None}
             parent = live.version
+            feedback = live.lineage.feedback if feedback is None else feedback
             if dataset is None and records is None:
                 dataset = live.lineage.dataset
         recipe = parse_recipe(fields)
+        if fields.get("velocity") and self.history is None:
+            raise log_is_off()
+        if feedback:
+            supervised(recipe, "feedback")
+            self._log()
+        if promote == "if_better":
+            supervised(recipe, "promote")
         rows = choose_rows(dataset, records)
         dataset = rows if isinstance(rows, str) else self.uploads.add(rows, None, by).id
         given = recipe.model_dump(mode="json", exclude_unset=True)
-        order = Order(model=model, dataset=dataset, recipe=given, promote=promote, parent=parent)
+        order = Order(
+            model=model,
+            dataset=dataset,
+            recipe=given,
+            promote=promote,
+            parent=parent,
+            feedback=bool(feedback),
+            live=self._live_number(model),
+        )
         try:
             recipe.check(self.datasets.table(dataset).profile)
             return self.jobs.enqueue(KIND, model, dataset, order.model_dump(), by)
@@ -76,9 +103,18 @@ class Training:
     def perform(self, lease: Lease, watch: Watch) -> None:
         order = Order.model_validate(lease.order)
         lineage = Lineage(
-            dataset=order.dataset, job=lease.job, parent=order.parent, release=version("adjudge")
+            dataset=order.dataset,
+            job=lease.job,
+            parent=order.parent,
+            feedback=order.feedback,
+            release=version("adjudge"),
         )
-        work = Train(self.datasets.table(order.dataset), order.recipe, lineage)
+        feedback = self._feedback(order.model, order.recipe) if order.feedback else None
+        rival = None
+        if order.promote == "if_better" and order.live == self._live_number(order.model):
+            rival = self.registry.artifact(order.model, order.live) if order.live else None
+        table = self.datasets.table(order.dataset)
+        work = Train(table, order.recipe, lineage, feedback=feedback, rival=rival)
         content, artifact = self.workshop.run_watched(work, watch)
         blob = f"models/{lease.token}.joblib"  # Each attempt has a name of its own.
         self.blobs.put(blob, artifact)
@@ -98,11 +134,11 @@ class Training:
             message = "A policy is set on the training rows, and that dataset was deleted. Retrain."
             raise ConflictError(message) from None
         parse_recipe(recipe).check(table.profile)
-        lineage = Lineage(
-            dataset=table.id, job=None, parent=earlier.version, release=version("adjudge")
-        )
+        origin = {"job": None, "parent": earlier.version, "release": version("adjudge")}
+        lineage = earlier.lineage.model_copy(update=origin)
+        feedback = self._feedback(model, recipe) if lineage.feedback else None
         fitted = self.registry.artifact(model, earlier.version)
-        content, artifact = self.workshop.run(Train(table, recipe, lineage, fitted))
+        content, artifact = self.workshop.run(Train(table, recipe, lineage, fitted, feedback))
         blob = f"models/{new_id('policy')}.joblib"
         self.blobs.put(blob, artifact)
         with self.registry.change() as connection:
@@ -113,14 +149,40 @@ class Training:
         unmet = parse_recipe(order.recipe).unmet(content.metrics)
         with self.registry.change() as connection:
             number, live = self.registry.add(connection, order.model, content, blob, lease.by)
-            wanted = order.promote == "always" or (order.promote == "if_first" and live is None)
-            if promoted := wanted and not unmet:
-                reason = f"Trained with promote: {order.promote}"
+            promoted, reason = _decide(order, live, content.report.get("challenge"))
+            if promoted and unmet:
+                promoted, reason = False, " ".join(unmet)
+            if promoted:
                 self.registry.switch(connection, order.model, number, lease.by, reason)
             result = {"model": order.model, "version": number, "promoted": promoted}
-            self.jobs.succeed(
-                connection, lease, result | {"unmet": unmet, "report": content.report}
-            )
+            result |= {"reason": reason, "unmet": unmet, "report": content.report}
+            self.jobs.succeed(connection, lease, result)
+
+    def _feedback(self, model: str, recipe: dict[str, Any]) -> Feedback:
+        first = self.registry.first_version(model)
+        served_by: dict[int, bytes | None] = {}
+        for number in labelled_versions(self._log(), model):
+            try:
+                target = self.registry.version(model, number).recipe.get("target")
+                # The outcomes of a version that predicted something else answer another question.
+                if fold(str(target)) == fold(recipe["target"]):
+                    served_by[number] = self.registry.artifact(model, number)
+            except NotFoundError:
+                if number >= first:
+                    served_by[number] = None
+        return Feedback(model, first, served_by)
+
+    def _log(self) -> History:
+        if self.history is None:
+            message = "Feedback comes from the decision log. Set ADJUDGE_DECISION_LOG=on."
+            raise InputError.at("feedback", message)
+        return self.history
+
+    def _live_number(self, model: str) -> int | None:
+        try:
+            return self.registry.live_version(model)
+        except (NotFoundError, ConflictError):
+            return None
 
     def _live(self, model: str) -> Version:
         try:
@@ -128,3 +190,16 @@ class Training:
         except (NotFoundError, ConflictError):
             message = f"Name a task: {model} has no live version whose recipe could be retrained."
             raise InputError.at("task", message) from None
+
+
+def _decide(order: Order, live: int | None, challenge: dict[str, Any] | None) -> tuple[bool, str]:
+    """Whether the new version goes live, given the one that is live now, and why."""
+    if order.promote in ("always", "never"):
+        return order.promote == "always", f"Trained with promote: {order.promote}."
+    if order.promote == "if_first" and live is not None:
+        return False, f"Version {live} is live. Promote this one, or train with promote: if_better."
+    if live is None and (order.promote == "if_first" or order.live is None):
+        return True, "No version was live."
+    if live != order.live or challenge is None:
+        return False, "The live version changed while this one was trained. Train again."
+    return challenge["better"], challenge["reason"]

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from adjudge.files.layout import FileOptions
-from adjudge.stores.batches import Counts
+from adjudge.stores.batches import Counts, Format
 from adjudge.stores.datasets import StoredTable
+from adjudge.stores.history import Search
+from adjudge.stores.outcomes import Tally
 from adjudge.stores.versions import Lineage, VersionContent
 from adjudge_models import Comparison, Judging
 from adjudge_models.tasks.base import Explain
@@ -32,6 +35,25 @@ class Ingest(Work[StoredTable]):
 
 
 @dataclass(frozen=True)
+class Feedback:
+    """Which labelled decisions to train on."""
+
+    model: str
+    first_version: int
+    served_by: dict[int, bytes | None]
+    """The versions whose decisions count, each with its artifact unless it was deleted."""
+
+
+@dataclass(frozen=True)
+class CompareShadow(Work[dict[str, Any]]):
+    model: str
+    live_version: int
+    since: datetime
+    live: bytes
+    shadow: bytes
+
+
+@dataclass(frozen=True)
 class Train(Work[tuple[VersionContent, bytes]]):
     """Gives a version and its artifact, which has been seen to load."""
 
@@ -40,6 +62,9 @@ class Train(Work[tuple[VersionContent, bytes]]):
     lineage: Lineage
     fitted: bytes | None = None
     """An artifact whose model is kept as it is, so that only the policy is new."""
+    feedback: Feedback | None = None
+    rival: bytes | None = None
+    """The artifact of a version to compare with, on rows that are held back for it."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +92,40 @@ class Score(Work[tuple[Counts, dict[str, str]]]):
     skip_bad_rows: bool
     keep: list[str]
     stem: str
+
+
+@dataclass(frozen=True)
+class Survey(Work[dict[str, Any]]):
+    """Gives a version's monitoring report, from the decision log."""
+
+    artifact: bytes
+    model: str
+    version: int
+    since: datetime
+    until: datetime
+
+
+@dataclass(frozen=True)
+class RecordOutcomes(Work[Tally]):
+    rows: StoredTable | Path | bytes
+    """A dataset, an uploaded file or JSON records."""
+    skip_bad_rows: bool
+
+
+@dataclass(frozen=True)
+class ExportLog(Work[None]):
+    search: Search
+    format: Format
+    file: Path
+
+
+@dataclass(frozen=True)
+class Erase(Work[int]):
+    """Gives the number of decisions whose record has this value in this column."""
+
+    column: str
+    value: str | float
+    dry_run: bool
 
 
 class Workshop(Protocol):

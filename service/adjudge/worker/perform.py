@@ -13,22 +13,41 @@ from adjudge.files.upload import read_upload
 from adjudge.settings import Settings
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
+from adjudge.storage.log import LogReader, log_path
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
-from adjudge.usecases.work import Compare, Evaluate, Ingest, Score, Train, Work
+from adjudge.usecases.work import (
+    Compare,
+    CompareShadow,
+    Evaluate,
+    Ingest,
+    Score,
+    Survey,
+    Train,
+    Work,
+)
+from adjudge.worker import retraining
 from adjudge.worker.batch import score_dataset
-from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile, revise, train
+from adjudge.worker.log_work import LogWork, perform_on_log
+from adjudge.worker.survey import survey
+from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile
 
 
 def perform(work: Work[Any], settings: Settings, progress: Callable[[float], None]) -> object:
     blobs = Blobs(settings)
+    if isinstance(work, LogWork):
+        return perform_on_log(work, blobs, settings)
     match work:
         case Ingest():
             return _ingest(work, blobs, settings)
         case Score():
             return score_dataset(work, blobs, settings.folder("spool"), progress)
+        case Survey():
+            return survey(work, LogReader(log_path(settings)))
         case Train():
-            return _train(work, blobs, progress)
+            return _train(work, blobs, settings, progress)
+        case CompareShadow():
+            return retraining.shadow(work, settings)
         case Evaluate(artifact, rows, judging):
             return artifacts.loads(artifact).evaluate(_sheet(rows, blobs, settings), judging)
         case Compare(table, given, comparison):
@@ -56,20 +75,18 @@ def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:
 
 
 def _train(
-    work: Train, blobs: Blobs, progress: Callable[[float], None]
+    work: Train, blobs: Blobs, settings: Settings, progress: Callable[[float], None]
 ) -> tuple[VersionContent, bytes]:
     recipe = parse_recipe(work.recipe)
     run = Run(seed=recipe.seed, progress=progress)
     sheet = load_sheet(work.table.read(blobs))
-    if work.fitted:
-        trained = revise(artifacts.loads(work.fitted), sheet, recipe)
-    else:
-        trained = train(sheet, recipe, run)
+    trained = retraining.fit(work, sheet, recipe, run, settings)
     pipeline = trained.pipeline
     artifact = artifacts.dumps(pipeline)
     reloaded = artifacts.loads(artifact)
     reloaded.warm_up()  # Whatever serving needs is compiled here, and only loaded there.
-    answers = {msgspec.json.encode(p.predict([pipeline.example])) for p in (pipeline, reloaded)}
+    probe = pipeline.with_velocity([pipeline.example])
+    answers = {msgspec.json.encode(p.predict(probe)) for p in (pipeline, reloaded)}
     if len(answers) > 1:
         raise DamagedError("The model answered differently once saved, so it was not kept.")
     content = VersionContent(

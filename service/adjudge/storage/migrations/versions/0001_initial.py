@@ -31,6 +31,9 @@ def upgrade() -> None:
         Column("name", Text, primary_key=True),
         Column("live_version", Integer),
         Column("last_version", Integer, nullable=False),
+        Column("first_version", Integer, nullable=False),
+        Column("shadow_version", Integer),
+        Column("shadow_since", DateTime),
     )
     op.create_table(
         "versions",

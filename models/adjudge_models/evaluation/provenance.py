@@ -1,0 +1,27 @@
+"""What a version's training table was, beside its dataset. It holds no cell of any record."""
+
+import numpy as np
+
+from adjudge_models.arrays import Ints
+from adjudge_models.plain import stored
+
+
+@stored("provenance")
+class Provenance:
+    dataset_rows: int
+    decisions: Ints
+    """The ids of the logged decisions that followed the dataset's rows, oldest first."""
+    outcomes: list[str | float | None]
+    """Theirs, as they stood then."""
+    held_back: Ints
+    """The rows of that whole table which were kept from training, to judge it on."""
+
+    @property
+    def rows(self) -> Ints:
+        """The rows that training was given."""
+        return np.delete(np.arange(self.dataset_rows + len(self.decisions)), self.held_back)
+
+    @property
+    def learned_from(self) -> Ints:
+        rows = self.rows
+        return self.decisions[rows[rows >= self.dataset_rows] - self.dataset_rows]

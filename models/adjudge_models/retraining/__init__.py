@@ -1,0 +1,1 @@
+"""A model in use: learning from its outcomes, and testing a successor against it."""

@@ -1,0 +1,147 @@
+"""`if_better`: which rows to keep from a new version, and whether it beats the live one on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Flags, Floats, Ints
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.reading import Reading
+from adjudge_models.errors import InputError
+from adjudge_models.evaluation.splits import Splitter
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.retraining.duel import FEWEST_CASES, are_comparable, duel, losses
+from adjudge_models.tasks.supervised import Supervised
+from adjudge_models.training import count_changes
+
+HELD_SHARE = 0.2
+_MOST_LOOK_ALIKES = 0.05
+_ROWS_FOR_CHANGES = 50_000
+
+
+@dataclass(frozen=True)
+class Challenge:
+    live: Pipeline
+    can_score: bool
+    """Whether the live version can read the rows at all."""
+    held: Ints
+    """Rows of the sheet that the live version never saw, and the new one must not."""
+    weights: Floats
+    cases: Ints
+    obstacle: str | None = None
+    """Why no row is held back."""
+
+    @classmethod
+    def of(cls, live: Pipeline, sheet: Sheet, recipe: Supervised, decisions: Ints) -> "Challenge":
+        """The sheet's last rows are those of `decisions`."""
+
+        def impossible(why: str, *, can_score: bool = False) -> "Challenge":
+            none = np.empty(0, np.int64)
+            return cls(live, can_score, none, np.empty(0), none, why)
+
+        own = live.velocity
+        if own and own.shared_with(recipe.with_velocity(sheet)[1]) != set(own.names):
+            # Worked out from part of the history, they would handicap it and hide the rows it saw.
+            return impossible(
+                "The live version has velocity features that this recipe drops or redefines, so "
+                "these rows cannot show it as it serves. Compare them yourself, and promote."
+            )
+        try:
+            unseen, is_sure = _unseen(live, sheet, decisions)
+        except InputError as error:
+            return impossible(f"The live version cannot score these rows. {error}")
+        prepared = recipe.prepare(sheet)
+        rows, whole = np.asarray(prepared.lesson.rows) - 1, prepared.splitter
+        among = np.flatnonzero(unseen[rows])
+        is_feedback = rows[among] >= sheet.rows - len(decisions)
+        if whole.time is None and is_feedback.any():
+            # The order of a dataset's rows says nothing, but all are older than the feedback.
+            age: Floats | None = np.where(is_feedback, rows[among], -1.0)
+        else:
+            age = None if whole.time is None else whole.time[among]
+        case_of = whole.units()
+        held = among[_choose(whole, among, age, case_of[among])]
+        if len(np.unique(case_of[held])) < FEWEST_CASES:
+            why = (
+                f"Too few rows to compare on: the live version never saw {len(among):,} of them, "
+                f"and the fifth that is held back must make {FEWEST_CASES} separate cases."
+            )
+            doubt = (
+                " Its columns have so few values that a dataset's new rows cannot be told from "
+                "those it trained on, so only feedback counts."
+            )
+            return impossible(why if is_sure else why + doubt, can_score=True)
+        return cls(live, True, rows[held], prepared.lesson.weights[held], case_of[held])
+
+    def judge(self, new: Pipeline, sheet: Sheet) -> dict[str, Any]:
+        """`better`, the `reason`, the paired `test` if there was one, and the `changes`."""
+        test, changes, reason = None, None, self.obstacle
+        if self.can_score:
+            spread = slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES)
+            rows = self.held if len(self.held) else spread
+            truth = sheet.take(rows)
+            before = self.live.reader.read_sheet(truth)
+            after = new.reader.read_sheet(truth)
+            changes = count_changes(
+                self.live.answer_reading(before, "none"), new.answer_reading(after, "none")
+            )
+            if not are_comparable(self.live, new):
+                reason = "The live version predicts something else, so the two cannot be compared."
+            elif reason is None:
+                try:
+                    test = self._test(new, losses(self.live, before, truth), after, truth)
+                except InputError as error:
+                    reason = f"The two cannot be compared on these rows. {error}"
+        better = test is not None and test["interval"][1] < 0
+        reason = reason or _explain(test, better)
+        return {"better": better, "reason": reason, "test": test, "changes": changes}
+
+    def _test(
+        self, new: Pipeline, before: Floats, reading: Reading, truth: Sheet
+    ) -> dict[str, Any] | None:
+        after = losses(new, reading, truth)
+        if new.seen and new.seen.are_telling:  # A held row may have a copy among the older ones.
+            after[new.seen.match(reading.table.values[:, : len(new.schema.scored)])] = np.nan
+        test = duel(before, after, self.weights, self.cases)
+        return test and {"metric": new.judge.loss_name, **test}
+
+
+def _unseen(live: Pipeline, sheet: Sheet, decisions: Ints) -> tuple[Flags, bool]:
+    """The rows that `live` surely did not train on, and whether its fingerprints could say."""
+    values = live.reader.read_sheet(sheet).table.values[:, : len(live.schema.scored)]
+    first_decision, seen = sheet.rows - len(decisions), live.seen
+    unseen, is_sure = np.zeros(sheet.rows, bool), False
+    if seen:
+        # Where many rows look alike, those that match none are the odd ones: no fair sample.
+        is_sure = seen.are_telling or 1 - len(seen.known) / seen.rows < _MOST_LOOK_ALIKES
+        unseen = ~seen.match(values) & is_sure
+    if not (seen and seen.are_telling):
+        unseen[first_decision:] = True
+    if earlier := live.provenance:
+        # A version's fingerprints cover just its own rows, and ids tell even where they cannot.
+        unseen[first_decision:] &= ~np.isin(decisions, earlier.learned_from)
+    return unseen, is_sure
+
+
+def _choose(whole: Splitter, among: Ints, age: Floats | None, cases: Ints) -> Flags:
+    if len(np.unique(cases)) < FEWEST_CASES:
+        return np.zeros(len(among), bool)
+    if age is not None and len(np.unique(age)) < 2:
+        age = None
+    splitter = Splitter(whole.target[among], whole.classes, whole.seed, age, cases.astype(float))
+    return splitter.held_out(HELD_SHARE)
+
+
+def _explain(test: dict[str, Any] | None, better: bool) -> str:
+    if test is None:
+        return (
+            f"Too few rows to compare on: under {FEWEST_CASES} are new to both and can be scored."
+        )
+    low, high = test["interval"]
+    verdict = "Better" if better else "Worse" if low > 0 else "Not surely better"
+    return (
+        f"{verdict} than the live version: {test['metric'].replace('_', ' ')} {test['new']:.4g} "
+        f"against {test['live']:.4g} on {test['rows']:,} rows that neither trained on. "
+        f"The 95% interval of the difference is {low:.3g} to {high:.3g}."
+    )

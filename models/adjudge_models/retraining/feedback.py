@@ -1,0 +1,260 @@
+"""Logged decisions with their outcomes, as further rows of a dataset."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.columns.cells import Cells, Sheet, find_column
+from adjudge_models.columns.column import (
+    UNSEEN,
+    Column,
+    DateColumn,
+    LabelColumn,
+    NumberColumn,
+    UnreadableError,
+)
+from adjudge_models.columns.dates import write_date
+from adjudge_models.columns.inference import Typed, read_column
+from adjudge_models.columns.numbers import UNITS
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import fold
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.tasks.roles import column_settings
+from adjudge_models.tasks.supervised import Supervised
+from adjudge_models.velocity.features import Velocity
+
+_MOST_LACKING = 0.05
+_TURNED_AWAY = ("decline", "block")
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A logged decision."""
+
+    id: int
+    time: float
+    """In seconds since 1970."""
+    record: dict[str, Any]
+    outcome: str | float | None
+    served_by: Pipeline | None
+    """The version whose formats the record was written for, if it is still at hand."""
+
+
+@dataclass(frozen=True)
+class Joined:
+    sheet: Sheet
+    """It has any velocity features, so that rows can be taken from it."""
+    recipe: Supervised
+    """It ignores the columns that the records lack."""
+    notices: list[Notice]
+
+
+def join(dataset: Sheet, recipe: Supervised, cases: Sequence[Case]) -> Joined:
+    """The dataset's rows, then one for each case."""
+    dataset, velocity = recipe.with_velocity(dataset)
+    if not cases:
+        return Joined(dataset, recipe, [])
+    settings = column_settings(recipe, list(dataset.columns))
+    role_of = {
+        find_column(name, dataset.columns, role): role
+        for role in ("group", "weight", "time", "target")
+        if (name := getattr(recipe, role))
+    }
+    runs = _runs(cases, fold(recipe.target))
+    columns, lacking = {}, []
+    served, notices = _served_velocity(velocity, cases)
+    for name, cells in dataset.columns.items():
+        if name in served:
+            columns[name] = _concatenated(cells, Cells.of(served[name]))
+            continue
+        role, given = role_of.get(name), settings.get(name)
+        if role == "target" and recipe.target_type == "label":
+            given = ColumnSettings(type="label")
+        own = read_column(name, cells, given)
+        values = [value for run in runs for value in run.read(own.column)]
+        if role in ("time", "weight") and (count := values.count(None)):
+            values, how = _fill(role, own, values, cases)
+            message = f"{count:,} of the decisions have no {name}, and were given {how}."
+            notices.append(notice("feedback_filled", message, name))
+        elif role != "target" and sum(r.lacking(name) for r in runs) > _MOST_LACKING * len(cases):
+            lacking.append(name)
+        columns[name] = _extended(cells, own, values)
+    recipe, dropped = _without(recipe, dataset, lacking)
+    sheet = velocity.extend(Sheet(columns)) if velocity else Sheet(columns)
+    return Joined(sheet, recipe, notices + dropped)
+
+
+def _served_velocity(
+    velocity: Velocity | None, cases: Sequence[Case]
+) -> tuple[dict[str, list[Any]], list[Notice]]:
+    """Each feature as it was served; None where the version had no feature of that meaning."""
+    if velocity is None:
+        return {}, []
+    versions = {case.served_by for case in cases}
+    shared = {v: velocity.shared_with(v.velocity if v else None) for v in versions}
+    served, notices = {}, []
+    for name in velocity.names:
+        served[name] = [c.record.get(name) if name in shared[c.served_by] else None for c in cases]
+        if count := sum(name not in shared[case.served_by] for case in cases):
+            message = (
+                f"{count:,} of the decisions were made without {name}. For them it was worked out "
+                "from the dataset and the decisions with an outcome, so it may be too low."
+            )
+            notices.append(notice("velocity_recomputed", message, name))
+    return served, notices
+
+
+def account(added: int, unlabelled: dict[str, int]) -> tuple[dict[str, Any], list[Notice]]:
+    """What a report says of its feedback, given how many of each decision have no outcome."""
+    declined = sum(unlabelled.get(decision, 0) for decision in _TURNED_AWAY)
+    waiting = sum(unlabelled.values()) - declined
+    notices = []
+    if not added:
+        message = "No decision of this model has an outcome yet, so the dataset stands alone."
+        notices.append(notice("no_feedback", message))
+    if declined:
+        message = (
+            f"{declined:,} declined or blocked cases have no outcome, and were left out. The "
+            "feedback describes the cases that were let through, not all who come: its bad rate "
+            "is likely too low, its ranking figures are for a narrower group, and it cannot show "
+            "how a version does on the cases that an earlier one turned away."
+        )
+        notices.append(notice("declined_without_outcome", message))
+    if waiting:
+        message = (
+            f"{waiting:,} decisions that were not turned away have no outcome yet. They were left "
+            "out, not counted as good. If bad outcomes arrive sooner, the bad rate is too high."
+        )
+        notices.append(notice("awaiting_outcome", message))
+    return {"rows": added, "declined": declined, "without_outcome": unlabelled}, notices
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Consecutive records that one version served. All names are folded."""
+
+    records: list[dict[str, Any]]
+    columns: dict[str, Column]
+    needed: set[str]
+
+    def read(self, own: Column) -> list[Any]:
+        """Labels as text, numbers and dates as the table holds them, and None for the missing."""
+        key = fold(own.name)
+        served = self.columns.get(key, own)
+        if served.type != own.type:
+            served = own
+        if isinstance(served, NumberColumn) and isinstance(own, NumberColumn):
+            _check_units(served, own)
+        return [_value(served, record.get(key)) for record in self.records]
+
+    def lacking(self, name: str) -> int:
+        """A column that the version read is missing where it is absent. Others were not sent."""
+        key = fold(name)
+        return 0 if key in self.needed else sum(key not in record for record in self.records)
+
+
+def _runs(cases: Sequence[Case], target: str) -> list[_Run]:
+    runs = []
+    folded = {key: fold(key) for key in {key for case in cases for key in case.record}}
+    for _, alike in groupby(cases, lambda case: id(case.served_by)):
+        run = list(alike)
+        records = [{folded[k]: v for k, v in c.record.items()} | {target: c.outcome} for c in run]
+        version = run[0].served_by
+        columns = {fold(n): c for n, c in version.schema.by_name.items()} if version else {}
+        needed = {fold(column.name) for column in version.asked} if version else set()
+        runs.append(_Run(records, columns, needed))
+    return runs
+
+
+def _value(column: Column, given: Any) -> Any:
+    if not isinstance(given, str | int | float):
+        return None
+    try:
+        value = column.parse(given)
+    except UnreadableError:  # Only in a column that was not read, or the record was refused.
+        return None
+    if math.isnan(value):
+        return None
+    if isinstance(column, LabelColumn):
+        return given if value == UNSEEN else column.write(value)
+    return value
+
+
+def _check_units(served: NumberColumn, own: NumberColumn) -> None:
+    if served.unit == own.unit:
+        return
+    bare = own if served.unit else served
+    is_rescaled = "%" in (served.unit, own.unit) and max(-bare.low, bare.high) > 1
+    if bare.unit or is_rescaled:
+        message = (
+            f"The dataset has this column in {own.unit or 'bare numbers'}, and the logged "
+            f"decisions in {served.unit or 'bare numbers'}. Convert the dataset, or omit feedback."
+        )
+        raise InputError.at(own.name, message)
+
+
+def _fill(role: str, own: Typed, values: list[Any], cases: Sequence[Case]) -> tuple[list[Any], str]:
+    if role == "weight":
+        fillers, how = [float(np.nanmean(own.values))] * len(cases), "the dataset's mean weight"
+    elif own.type == "date":
+        fillers, how = [float(int(case.time)) for case in cases], "the time of the decision"
+    else:
+        last = max([float(np.nanmax(own.values)), *(v for v in values if v is not None)])
+        fillers = [last + 1 + place for place in range(len(cases))]
+        how = "times after all others, in their order"
+    return [float(f) if v is None else v for v, f in zip(values, fillers, strict=True)], how
+
+
+def _extended(cells: Cells, own: Typed, values: list[Any]) -> Cells:
+    """The new values are written so that the column keeps its type, unit and format."""
+    column = own.column
+    if isinstance(column, DateColumn):
+        if not cells.spellings:  # Dates are only known as numbers if all are of one kind.
+            cells = Cells.of([None if math.isnan(v) else write_date(v) for v in own.values])
+        values = [None if value is None else write_date(value) for value in values]
+    elif isinstance(column, NumberColumn) and column.unit not in ("", "%", *UNITS):
+        digits = [v if v is None else np.format_float_positional(v, trim="-") for v in values]
+        values = [d and f"{d.replace('.', column.decimal_mark)} {column.unit}" for d in digits]
+    return _concatenated(cells, Cells.of(values))
+
+
+def _concatenated(first: Cells, second: Cells) -> Cells:
+    numbers = None
+    if first.numbers is not None or second.numbers is not None:
+        parts = [
+            np.full(len(c), np.nan) if c.numbers is None else c.numbers for c in (first, second)
+        ]
+        numbers = np.concatenate(parts)
+    code_of = {text: i for i, text in enumerate(dict.fromkeys(first.spellings + second.spellings))}
+    if numbers is not None and not code_of:
+        return Cells(numbers, None, [])
+    codes = [
+        np.array([*(code_of[text] for text in cells.spellings), -1], np.int32)[cells.spelling_codes]
+        for cells in (first, second)
+    ]
+    return Cells(numbers, np.concatenate(codes), list(code_of))
+
+
+def _without(
+    recipe: Supervised, dataset: Sheet, lacking: list[str]
+) -> tuple[Supervised, list[Notice]]:
+    """Being missing in such a column would tell a model that a row is feedback, and no more."""
+    if not lacking:
+        return recipe, []
+    listed = {fold(name) for name in [*(recipe.features or ()), recipe.amount or ""]}
+    for name in lacking:
+        if fold(name) in listed:
+            message = "The logged records lack this column. Do not score it, or omit feedback."
+            raise InputError.at(name, message)
+    scored = recipe.prepare(dataset).roles.scored
+    notices = [
+        notice("column_left_out", f"{name} is not scored, as the logged records lack it.", name)
+        for name in lacking
+        if name in scored
+    ]
+    return recipe.model_copy(update={"ignore": [*recipe.ignore, *lacking]}), notices

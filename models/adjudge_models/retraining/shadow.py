@@ -1,0 +1,66 @@
+"""How a shadow version would have answered the records that the live one served."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from adjudge_models.columns.cells import Cells, Sheet
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.retraining.duel import FEWEST_CASES, are_comparable, duel, losses, target_of
+from adjudge_models.retraining.feedback import Case
+from adjudge_models.training import count_changes
+
+_VERDICTS = ("decision", "label")
+
+
+def compare_shadow(live: Pipeline, shadow: Pipeline, cases: Sequence[Case]) -> dict[str, Any]:
+    records = [case.record for case in cases]
+    answers = zip(live.answer(records, "none"), shadow.answer(records, "none"), strict=True)
+    pairs = [pair for pair in answers if "errors" not in pair[0]]
+    scored = [pair for pair in pairs if "errors" not in pair[1]]
+    changes = count_changes([first for first, _ in scored], [second for _, second in scored])
+    warnings = []
+    if refused := [second["errors"][0] for _, second in pairs if "errors" in second]:
+        message = (
+            f"The shadow would refuse {len(refused):,} of the records, which count in no figure. "
+            f"The first fault: {refused[0]['message']}"
+        )
+        warnings.append(notice("refused_records", message, refused[0].get("field")))
+    decides = any(key in answer for pair in scored[:1] for answer in pair for key in _VERDICTS)
+    labelled = [case for case in cases if case.outcome is not None]
+    return changes | {
+        "refused": len(refused),
+        "agreement": 1 - changes["changed"] / len(scored) if decides else None,
+        "outcomes": len(labelled),
+        "performance": _performance(live, shadow, labelled, len(cases), warnings),
+        "warnings": warnings,
+    }
+
+
+def _performance(
+    live: Pipeline, shadow: Pipeline, labelled: list[Case], total: int, warnings: list[Notice]
+) -> dict[str, Any] | None:
+    why, test = f"Under {FEWEST_CASES} decisions that both can score have an outcome.", None
+    if not are_comparable(live, shadow):
+        why = "The two do not predict the same target."
+    elif labelled:
+        records, outcomes = [c.record for c in labelled], Cells.of([c.outcome for c in labelled])
+        try:
+            before, after = (
+                losses(p, p.reader.read_records(records), Sheet({str(target_of(p)): outcomes}))
+                for p in (live, shadow)
+            )
+            test = duel(before, after)
+        except InputError as error:
+            why = f"The outcomes do not suit both versions. {error}"
+    if test is None:
+        warnings.append(notice("no_performance", why))
+        return None
+    if len(labelled) < total:
+        message = (
+            f"{total - len(labelled):,} decisions have no outcome. A declined case seldom gets "
+            "one, so the figures say little of the cases that only the shadow would approve."
+        )
+        warnings.append(notice("without_outcome", message))
+    test["shadow"] = test.pop("new")
+    return {"metric": live.judge.loss_name, **test, "better": test["interval"][1] < 0}

@@ -1,0 +1,63 @@
+"""Trains the next version of a model, with its feedback and against the live one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.errors import InputError, notice
+from adjudge_models.evaluation.provenance import Provenance
+from adjudge_models.numerics.run import Run
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.retraining.challenge import Challenge
+from adjudge_models.retraining.feedback import Case, join
+from adjudge_models.tasks.base import Recipe
+from adjudge_models.tasks.supervised import Supervised
+from adjudge_models.training import Trained, revise, train
+
+
+def supervised(recipe: Recipe, setting: str) -> Supervised:
+    if not isinstance(recipe, Supervised):
+        message = f"This needs one target for each row, which the task '{recipe.task}' lacks."
+        raise InputError.at(setting, message)
+    return recipe
+
+
+def retrain(
+    dataset: Sheet,
+    recipe: Supervised,
+    cases: Sequence[Case] = (),
+    rival: Pipeline | None = None,
+    run: Run | None = None,
+) -> Trained:
+    """`cases` have outcomes and come oldest first. With a `rival` the report has a `challenge`."""
+    joined = join(dataset, recipe, cases)
+    sheet, ids = joined.sheet, np.array([case.id for case in cases], np.int64)
+    challenge = Challenge.of(rival, sheet, joined.recipe, ids) if rival else None
+    held = challenge.held if challenge else np.empty(0, np.int64)
+    provenance = Provenance(dataset.rows, ids, [case.outcome for case in cases], held)
+    trained = train(sheet.take(provenance.rows) if len(held) else sheet, joined.recipe, run)
+    trained.report["warnings"] += joined.notices
+    if challenge:
+        trained.report["challenge"] = challenge.judge(trained.pipeline, sheet)
+    if len(held):
+        message = f"{len(held):,} rows were kept from training, to compare with the live version."
+        trained.report["warnings"].append(notice("rows_held_back", message))
+    return Trained(replace(trained.pipeline, provenance=provenance), trained.report)
+
+
+def revise_retrained(
+    pipeline: Pipeline, dataset: Sheet, recipe: Supervised, cases: Sequence[Case]
+) -> Trained:
+    """As `revise`, for what `retrain` gave. `cases` are the decisions of its provenance."""
+    provenance = pipeline.provenance
+    assert provenance is not None
+    as_then = [replace(c, outcome=o) for c, o in zip(cases, provenance.outcomes, strict=True)]
+    joined = join(dataset, recipe, as_then)
+    revised = revise(pipeline, joined.sheet.take(provenance.rows), joined.recipe)
+    before, after = pipeline.seen, revised.pipeline.seen
+    if before and after and not np.array_equal(before.known, after.known):
+        raise InputError.at("from", "Its feedback no longer reads as it did in training. Retrain.")
+    revised.report["warnings"] += joined.notices
+    return Trained(replace(revised.pipeline, provenance=provenance), revised.report)

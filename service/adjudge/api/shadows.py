@@ -1,0 +1,56 @@
+"""`/models/{name}/shadow`: a version that is tried on live traffic, and answers nobody."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import ModelName, Using
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError, OverloadedError
+from adjudge.stores.versions import Shadow
+
+router = APIRouter(
+    prefix="/models", tags=["models"], route_class=JsonRoute, responses=documented(NotFoundError)
+)
+
+
+class ShadowRequest(Body, frozen=True):
+    version: int
+
+
+class ShadowReport(Shadow, frozen=True):
+    live_version: int
+    decisions: int
+    """How many the live version has made since the shadow was set."""
+    rows: int
+    """How many of them both scored. Over 50,000 are sampled."""
+    refused: int
+    """Records that the shadow could not score."""
+    agreement: float | None
+    """The share with the same decision or label."""
+    changed: int
+    moves: dict[str, int]
+    """From the live version's answer to the shadow's, such as `approve to decline`."""
+    outcomes: int
+    performance: dict[str, Any] | None
+    """Both mean losses where outcomes exist, and the 95% interval of shadow less live."""
+    warnings: list[Any]
+
+
+@router.put("/{name}/shadow", responses=documented(ConflictError))
+def set_shadow(using: Using, name: ModelName, body: ShadowRequest) -> Shadow:
+    """Try a version on the traffic from now on. It takes the place of any other shadow."""
+    return using.shadows.start(name, body.version)
+
+
+@router.get("/{name}/shadow", responses=documented(ConflictError, OverloadedError))
+def compare_shadow(using: Using, name: ModelName) -> ShadowReport:
+    """Compare the shadow with the live version."""
+    return ShadowReport(**using.shadows.compare(name))
+
+
+@router.delete("/{name}/shadow", status_code=204)
+def remove_shadow(using: Using, name: ModelName) -> None:
+    """The version itself is kept."""
+    using.registry.remove_shadow(name)

@@ -1,0 +1,41 @@
+"""What retraining asks of the decision log."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+
+from adjudge.storage.log_schema import decisions, outcomes
+from adjudge.stores.history import History, Logged
+
+_IDS_AT_ONCE = 5000
+
+
+def labelled_versions(history: History, model: str) -> list[int]:
+    """The versions that made a decision which has an outcome."""
+    query = select(decisions.c.version).join_from(outcomes, decisions).distinct()
+    with history.log.read() as connection:
+        return list(connection.scalars(query.where(outcomes.c.model == model)))
+
+
+def unlabelled(history: History, model: str, first_version: int) -> dict[str, int]:
+    """How many of each decision or label have no outcome."""
+    query = (
+        select(decisions.c.decision, func.count())
+        .outerjoin_from(decisions, outcomes)
+        .where(decisions.c.model == model, decisions.c.version >= first_version)
+        .where(outcomes.c.decision_id.is_(None))
+        .group_by(decisions.c.decision)
+    )
+    with history.log.read() as connection:
+        return {decision or "all": count for decision, count in connection.execute(query)}
+
+
+def by_ids(history: History, ids: Sequence[int]) -> list[Logged]:
+    """Those of these ascending ids that the log still has."""
+    query = select(decisions, outcomes.c.label).outerjoin_from(decisions, outcomes)
+    found: list[Logged] = []
+    with history.log.read() as connection:
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            part = query.where(decisions.c.id.in_(ids[start : start + _IDS_AT_ONCE]))
+            found += map(Logged._make, connection.execute(part.order_by(decisions.c.id)))
+    return found

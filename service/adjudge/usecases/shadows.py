@@ -1,0 +1,31 @@
+"""A version that scores the live one's logged records, so that it costs a request nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from adjudge.errors import ConflictError
+from adjudge.stores.registry import Registry
+from adjudge.stores.versions import Shadow
+from adjudge.usecases.work import CompareShadow, Workshop
+
+
+@dataclass(frozen=True)
+class Shadows:
+    registry: Registry
+    workshop: Workshop
+    log_is_on: bool
+
+    def start(self, model: str, number: int) -> Shadow:
+        self._need_log()
+        return self.registry.set_shadow(model, number)
+
+    def compare(self, model: str) -> dict[str, Any]:
+        shadow, live = self.registry.shadow(model), self.registry.live_version(model)
+        self._need_log()
+        artifacts = [self.registry.artifact(model, number) for number in (live, shadow.version)]
+        found = self.workshop.run(CompareShadow(model, live, shadow.since, *artifacts))
+        return shadow.model_dump() | {"live_version": live} | found
+
+    def _need_log(self) -> None:
+        if not self.log_is_on:
+            raise ConflictError("A shadow scores logged records. Set ADJUDGE_DECISION_LOG=on.")
