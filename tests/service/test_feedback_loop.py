@@ -48,6 +48,8 @@ def test_a_stale_model_is_noticed_retrained_replaced_and_brought_back(server, ap
     assert held == pytest.approx(known / 5, abs=1)
     assert report["validation"]["training_rows"] == 1000 + known - held
     assert report["challenge"]["changes"]["moves"]["approve to decline"] > 0
+    assert report["challenge"]["traffic"]["rows"] == 4500
+    assert report["challenge"]["traffic"]["moves"]["decline to approve"] > 0
     declined = ok(api.get("/decisions", params={"model": model, "decision": "decline", "limit": 1}))
     assert declined["items"][0]["outcome"] is None
     assert report["feedback"]["rows"] == known

@@ -14,7 +14,19 @@ _VERDICTS = ("decision", "label")
 
 
 def compare_shadow(live: Pipeline, shadow: Pipeline, cases: Sequence[Case]) -> dict[str, Any]:
-    records = [case.record for case in cases]
+    labelled = [case for case in cases if case.outcome is not None]
+    changes, warnings = compare_answers(live, shadow, [case.record for case in cases])
+    return changes | {
+        "outcomes": len(labelled),
+        "performance": _performance(live, shadow, labelled, len(cases), warnings),
+        "warnings": warnings,
+    }
+
+
+def compare_answers(
+    live: Pipeline, shadow: Pipeline, records: Sequence[Any]
+) -> tuple[dict[str, Any], list[Notice]]:
+    """How the two differ on logged records, with or without an outcome."""
     answers = zip(live.answer(records, "none"), shadow.answer(records, "none"), strict=True)
     pairs = [pair for pair in answers if "errors" not in pair[0]]
     scored = [pair for pair in pairs if "errors" not in pair[1]]
@@ -27,14 +39,8 @@ def compare_shadow(live: Pipeline, shadow: Pipeline, cases: Sequence[Case]) -> d
         )
         warnings.append(notice("refused_records", message, refused[0].get("field")))
     decides = any(key in answer for pair in scored[:1] for answer in pair for key in _VERDICTS)
-    labelled = [case for case in cases if case.outcome is not None]
-    return changes | {
-        "refused": len(refused),
-        "agreement": 1 - changes["changed"] / len(scored) if decides else None,
-        "outcomes": len(labelled),
-        "performance": _performance(live, shadow, labelled, len(cases), warnings),
-        "warnings": warnings,
-    }
+    agreement = 1 - changes["changed"] / len(scored) if decides else None
+    return changes | {"refused": len(refused), "agreement": agreement}, warnings
 
 
 def _performance(

@@ -14,7 +14,7 @@ from adjudge.stores.history import History, Logged, outcome_of
 from adjudge.usecases.work import CompareShadow, Feedback, Train
 from adjudge_models import Pipeline, Recipe, Run, Sheet, Trained, revise, train
 from adjudge_models.retraining.feedback import Case, account
-from adjudge_models.retraining.shadow import compare_shadow
+from adjudge_models.retraining.shadow import compare_answers, compare_shadow
 from adjudge_models.retraining.successor import retrain, revise_retrained, supervised
 
 MOST_SHADOWED = 50_000
@@ -35,6 +35,13 @@ def fit(work: Train, sheet: Sheet, recipe: Recipe, run: Run, settings: Settings)
     trained = retrain(sheet, supervised(recipe, "feedback"), cases, rival, run)
     trained.report["feedback"], notices = account(len(cases), waiting)
     trained.report["warnings"] += notices
+    if rival:
+        # The held rows have outcomes, so they cannot show what becomes of the declined.
+        sample = history.sample(feedback.model, None, None, MOST_SHADOWED)
+        records = [msgspec.json.decode(row.record) for row in sample.rows]
+        trained.report["challenge"]["traffic"], _ = compare_answers(
+            rival, trained.pipeline, records
+        )
     return trained
 
 
