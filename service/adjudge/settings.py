@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     """Where datasets and fitted models are kept. The default is the data folder."""
     decision_log: bool = True
     """Whether every decision is written to disk before it is answered: `on` or `off`."""
+    decision_retention_days: float | None = Field(None, gt=0, le=36_500)
+    """How long decisions and their outcomes are kept. The default is for ever."""
 
     max_upload_bytes: PositiveInt = 4096 * MEBIBYTE
     """The largest table that can be uploaded."""

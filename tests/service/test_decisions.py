@@ -13,6 +13,7 @@ from adjudge.errors import UnavailableError
 from adjudge.storage import log
 from adjudge.storage.log import LogFile
 from adjudge.stores.decisions import Decisions, entry
+from adjudge.stores.history import History
 from tests.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(1200, seed=2)
@@ -48,6 +49,7 @@ def test_a_decision_is_kept_with_its_own_record(server, api, credit, count):
             "key": "admin",
             "record": records[row],
             "prediction": predictions[row],
+            "outcome": None,
         }
 
 
@@ -104,7 +106,8 @@ def test_writers_that_share_a_log_never_share_an_id(tmp_path):
     def write(count):
         with closing(LogFile(tmp_path / "log.db")) as file:
             firsts = [file.append(entries(count)) for _ in range(10)]
-            assert {file.read(first + count - 1) for first in firsts} == {entries(count)[-1]}
+            lasts = [History(file).get(str(first + count - 1)).record for first in firsts]
+            assert lasts == [{"row": count - 1}] * 10
         return {first + row for first in firsts for row in range(count)}
 
     with ThreadPoolExecutor(4) as pool:

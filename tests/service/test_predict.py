@@ -194,7 +194,7 @@ def inverting(tmp_path):
         calls.append(len(records))
         return [{"value": 1 / record} for record in records]
 
-    version = Loaded("m", 1, SimpleNamespace(answer=answer))
+    version = Loaded("m", 1, SimpleNamespace(answer=answer, velocity=None))
     scorer = Scoring(None, Metrics(tmp_path), max_records=1000)
 
     async def ask_at_once(*requests):

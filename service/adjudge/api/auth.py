@@ -19,7 +19,7 @@ _MOST_SPELLINGS = 10_000
 
 def needed_scope(method: str, path: str) -> Scope | None:
     """The scope that a request needs, or `None` if it is public."""
-    if path.startswith(f"{PREFIX}/keys"):
+    if path.startswith(f"{PREFIX}/keys") or (method, path) == ("POST", f"{PREFIX}/decisions/erase"):
         return "admin"
     if method == "POST":
         return "predict" if path.endswith("/predict") and path.count("/") == 5 else "train"

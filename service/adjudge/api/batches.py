@@ -16,7 +16,7 @@ from adjudge.stores.rows import Page
 from adjudge.usecases.scoring import Explain, OnError
 
 DOWNLOAD = "/batches/{id}/download"
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 router = APIRouter(tags=["batches"], route_class=JsonRoute, responses=documented())
 
@@ -73,7 +73,7 @@ def get_batch(using: Using, id: Id) -> Batch:
     DOWNLOAD,
     response_class=StreamingResponse,
     responses={
-        200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}},
+        200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}},
         **documented(NotFoundError, ConflictError),
     },
 )
@@ -84,7 +84,7 @@ def download_batch(using: Using, id: Id, format: Format | None = None) -> Stream
         "content-length": str(file.size),
         "content-disposition": f'attachment; filename="{id}.{file.format}"',
     }
-    return StreamingResponse(file.chunks, headers=headers, media_type=_MEDIA_TYPES[file.format])
+    return StreamingResponse(file.chunks, headers=headers, media_type=MEDIA_TYPES[file.format])
 
 
 @router.delete("/batches/{id}", status_code=204, responses=documented(NotFoundError))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import jiter
 import msgspec
-from fastapi import APIRouter
+from fastapi import APIRouter, Header
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 from starlette import types as asgi
 from starlette.requests import ClientDisconnect
@@ -17,6 +17,7 @@ from adjudge import errors
 from adjudge.api.auth import PREFIX
 from adjudge.api.problems import documented, problem
 from adjudge.metrics import Metrics
+from adjudge.stores.receipts import Answered, Once
 from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.scoring import Explain, OnError, Refused, Scoring
 from adjudge_models.errors import Fault, InputError, Notice
@@ -26,6 +27,7 @@ _JSON = (b"content-type", b"application/json")
 _REPEATED = "This is a duplicate key. Give each key once."
 _TOO_DEEP = "A body can nest 200 levels deep. Send each value as one number or one string."
 _MOST_REPEATS_NAMED = 10
+_LONGEST_KEY = 255
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 _route = re.compile(f"{PREFIX}/models/([^/]+)/predict").fullmatch
@@ -79,6 +81,8 @@ class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
     """How far the record is from its prototype."""
     position: list[int] | None = None
     """The prototype's cell on the map, or its path down the hierarchy."""
+    velocity: dict[str, float | None] | None = None
+    """The velocity features that the record was scored with, if the recipe has any."""
     warnings: list[Notice] = []
     errors: list[Fault] | None = None
     """Why the record was skipped. No other field is then present."""
@@ -99,7 +103,14 @@ router = APIRouter(tags=["predictions"])
         errors.MalformedError, errors.NotFoundError, errors.ConflictError, errors.TooLargeError
     ),
 )
-async def predict(name: str, body: PredictRequest) -> Predictions:
+async def predict(
+    name: str,
+    body: PredictRequest,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=_LONGEST_KEY, description="Makes a retry safe."),
+    ] = None,
+) -> Predictions:
     """Score records. Each decision is on disk before it is answered."""
     # This route only documents `Predict`, which takes every request with its exact path.
     raise errors.NotFoundError("Not found. See /docs.")
@@ -134,18 +145,41 @@ class Predict:
             if message.get("more_body") or len(body) > self._max_body_bytes:
                 body = await self._read_long_body(scope, message, receive)
             request = _parse(body)
-            version = await self._versions.get(route[1], request.version)
-            model = version.model
-            predictions = await self._scoring.predict(
-                version, request.records, scope["key"].id, request.explain, request.on_error
-            )
-            body = _encode({"model": model, "version": version.number, "predictions": predictions})
+            for name, value in scope["headers"]:
+                if name == b"idempotency-key":
+                    model, number, predictions = await self._once(route[1], request, scope, value)
+                    break
+            else:
+                version = await self._versions.get(route[1], request.version)
+                model, number = version.model, version.number
+                predictions = await self._scoring.predict(
+                    version, request.records, scope["key"].id, request.explain, request.on_error
+                )
+            body = _encode({"model": model, "version": number, "predictions": predictions})
             status, headers = 200, [_JSON, (b"content-length", b"%d" % len(body))]
         except Exception as error:
             status, headers, body = problem(error)
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
         self._metrics.count_request(model, status, perf_counter() - started)
+
+    async def _once(
+        self, model: str, request: PredictRequest, scope: asgi.Scope, key: bytes
+    ) -> Answered:
+        if not 0 < len(key) <= _LONGEST_KEY:
+            raise InputError.at("Idempotency-Key", f"Send 1 to {_LONGEST_KEY} characters.")
+        caller = scope["key"].id
+        once = Once.of(caller, key, [model, vars(request)])
+        try:
+            version = await self._versions.get(model, request.version)
+            return await self._scoring.predict_once(
+                version, request.records, caller, request.explain, request.on_error, once
+            )
+        except (InputError, errors.NotFoundError, errors.ConflictError):
+            # The version that answered may be gone, or the live one may want other columns.
+            if earlier := await self._scoring.recall(once):
+                return earlier
+            raise
 
     async def _read_long_body(
         self, scope: asgi.Scope, message: asgi.Message, receive: asgi.Receive

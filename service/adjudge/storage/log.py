@@ -28,6 +28,7 @@ Entry = tuple[str, int, str, str | None, bytes, bytes]
 LARGEST_ID = 2**63 - 1
 _EPOCH = 1_735_689_600
 _COUNT_BITS = 22
+_READERS_SECONDS = 30
 _ROWS_A_STATEMENT = 100  # Each length is a prepared statement of its own, kept in memory.
 # Large pages take a fifth off the cost of a batch, in fewer system calls.
 _PRAGMAS = (
@@ -45,7 +46,7 @@ def log_path(settings: Settings) -> Path:
 
 
 def first_id_at(unix_time: float) -> int:
-    return int((unix_time - _EPOCH) * 1000) << _COUNT_BITS
+    return min(max(0, int((unix_time - _EPOCH) * 1000) << _COUNT_BITS), LARGEST_ID)
 
 
 def time_of(decision_id: int) -> float:
@@ -116,6 +117,26 @@ class LogFile(LogReader):
             values = (first_id + start, *chain.from_iterable(part))
             self._writer.execute(_insert_statement(len(part)), values)
         return first_id
+
+    def empty_journal(self) -> None:
+        """The write-ahead file holds old copies of pages, and so of rows since deleted."""
+        deadline = time.monotonic() + _READERS_SECONDS
+        while time.monotonic() < deadline:
+            with self._exclusive():
+                # Waiting here for a reader would hold up every prediction.
+                self._writer.execute("PRAGMA busy_timeout=20")
+                [(busy, _, _)] = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._writer.execute("PRAGMA busy_timeout=5000")
+            if not busy:
+                return
+            time.sleep(0.1)
+        raise UnavailableError("A long read keeps deleted rows in the log's journal. Try again.")
+
+    def rebuild(self) -> None:
+        """Write the file anew, with nothing in it but its rows. Every writer waits."""
+        with self._exclusive():
+            self._writer.execute("VACUUM")
+        self.empty_journal()
 
     def close(self) -> None:
         with self._exclusive():

@@ -4,7 +4,18 @@ Whatever hangs on a decision refers to it with `decision_id()`, and so goes when
 expires. That column must lead an index, or each such deletion scans the table.
 """
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    event,
+)
 
 from adjudge.storage.schema import Moment
 
@@ -50,3 +61,46 @@ outcomes = Table(
     Column("recorded_at", Moment, nullable=False),
     Index("outcomes_by_model", "model", "decision_id"),
 )
+
+# A request that came with an Idempotency-Key. Its decisions have consecutive ids.
+receipts = Table(
+    "receipts",
+    metadata,
+    decision_id(),
+    Column("last_id", BigInteger, nullable=False),
+    Column("token", Text, nullable=False, unique=True),
+    Column("request", Text, nullable=False),
+    Column("skipped", Text, nullable=False),
+)
+
+# One for each model and set of velocity features. It holds the decisions in (start, through].
+velocity_streams = Table(
+    "velocity_streams",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("start", BigInteger, nullable=False),
+    Column("through", BigInteger, nullable=False),
+    Column("removals", BigInteger, nullable=False),
+    Index("velocity_streams_by_model", "model", "definition", unique=True),
+)
+
+velocity_events = Table(
+    "velocity_events",
+    metadata,
+    decision_id(),
+    Column("bucket", BigInteger, primary_key=True),
+    Column("stream", Integer, nullable=False),
+    Column("tick", BigInteger, nullable=False),
+    Column("event", Text, nullable=False),
+    Index("velocity_events_by_entity", "bucket", "tick"),
+    sqlite_with_rowid=False,
+)
+
+# However a decision goes, every worker learns that what it remembers is out of date.
+_COUNT_REMOVALS = DDL(  # type: ignore[no-untyped-call]
+    "CREATE TRIGGER velocity_event_removed AFTER DELETE ON velocity_events BEGIN"
+    " UPDATE velocity_streams SET removals = removals + 1 WHERE id = old.stream; END"
+)
+event.listen(velocity_events, "after_create", _COUNT_REMOVALS.execute_if(dialect="sqlite"))

@@ -2,17 +2,30 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+from sqlalchemy import Connection
 
+from adjudge.errors import ConflictError
 from adjudge.storage.log import Entry, LogFile
 from adjudge.stores.history import History
+from adjudge.stores.receipts import Answered, Once, issue, recall
+
+T = TypeVar("T")
 
 _Append = tuple[list[Entry], asyncio.Future[int]]
 
 _encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    run: Callable[[Connection], Any]
+    done: asyncio.Future[Any]
 
 
 def verdict(prediction: dict[str, Any]) -> str | None:
@@ -29,7 +42,7 @@ class Decisions:
     def __init__(self, file: LogFile) -> None:
         self.file = file
         self.history = History(file)
-        self._waiting: SimpleQueue[_Append | None] = SimpleQueue()
+        self._waiting: SimpleQueue[_Append | _Step | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="decision log", daemon=True)
         self._writer.start()
 
@@ -38,6 +51,33 @@ class Decisions:
         written: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting.put((entries, written))
         return written
+
+    def transact(self, step: Callable[[Connection], T]) -> asyncio.Future[T]:
+        """Run `step` in a write transaction, which it shares with the steps that wait beside it.
+
+        It may refuse with a `ConflictError` before it writes. Any other error fails them all.
+        """
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.put(_Step(step, done))
+        return done
+
+    def append_once(
+        self, entries: list[Entry], answers: list[dict[str, Any]], once: Once
+    ) -> asyncio.Future[int | Answered]:
+        """As `append`, unless the same request got there first: then its answer."""
+
+        def step(connection: Connection) -> int | Answered:
+            if earlier := recall(connection, once):
+                return earlier
+            first_id = self.file.insert(entries)
+            issue(connection, once, first_id, answers)
+            return first_id
+
+        return self.transact(step)
+
+    def recall(self, once: Once) -> Answered | None:
+        with self.file.read() as connection:
+            return recall(connection, once)
 
     def close(self) -> None:
         """Finish what was appended."""
@@ -51,8 +91,23 @@ class Decisions:
             taken = [self._waiting.get()]
             taken += [self._waiting.get() for _ in range(self._waiting.qsize())]
             closing = None in taken
-            if appends := [append for append in taken if append]:
+            if appends := [append for append in taken if isinstance(append, tuple)]:
                 self._commit(appends)
+            if steps := [step for step in taken if isinstance(step, _Step)]:
+                self._transact(steps)
+
+    def _transact(self, steps: list[_Step]) -> None:
+        results: list[Any] = []
+        try:
+            with self.file.write() as connection:
+                for step in steps:
+                    try:
+                        results.append(step.run(connection))
+                    except ConflictError as refusal:
+                        results.append(refusal)
+        except Exception as error:
+            results = [error] * len(steps)
+        steps[0].done.get_loop().call_soon_threadsafe(_settle, steps, results)
 
     def _commit(self, appends: list[_Append]) -> None:
         loop = appends[0][1].get_loop()
@@ -62,6 +117,16 @@ class Decisions:
             loop.call_soon_threadsafe(_refuse, appends, error)
         else:
             loop.call_soon_threadsafe(_acknowledge, appends, first_id)
+
+
+def _settle(steps: list[_Step], results: list[Any]) -> None:
+    for step, result in zip(steps, results, strict=True):
+        if step.done.done():
+            continue
+        if isinstance(result, Exception):
+            step.done.set_exception(result)
+        else:
+            step.done.set_result(result)
 
 
 def _acknowledge(appends: list[_Append], next_id: int) -> None:

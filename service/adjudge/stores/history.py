@@ -88,14 +88,17 @@ class Search:
     version: int | None = None
     decision: str | None = None
 
-    def conditions(self, ids: ColumnElement[int] = decisions.c.id) -> list[ColumnElement[bool]]:
+    def conditions(
+        self, ids: ColumnElement[int] = decisions.c.id, after: int = 0, before: int = LARGEST_ID
+    ) -> list[ColumnElement[bool]]:
+        """One bound on each side: given two, SQLite may seek by the looser and scan the rest."""
         wanted = {"model": self.model, "version": self.version, "decision": self.decision}
         found = [decisions.c[name] == value for name, value in wanted.items() if value is not None]
         if self.since:
-            found.append(ids >= first_id_at(self.since.timestamp()))
+            after = max(after, first_id_at(self.since.timestamp()) - 1)
         if self.until:
-            found.append(ids < first_id_at(self.until.timestamp()))
-        return found
+            before = min(before, first_id_at(self.until.timestamp()))
+        return [*found, ids > after, ids < before]
 
 
 def outcome_of(label: str | None, prediction: dict[str, Any]) -> str | float | None:
@@ -125,10 +128,8 @@ class History:
 
     def page(self, search: Search, limit: int, before: int | None = None) -> Found:
         """Newest first. Decisions that arrive between pages shift nothing."""
-        query = _everything().where(*search.conditions()).order_by(decisions.c.id.desc())
-        if before is not None:
-            query = query.where(decisions.c.id < before)
-        rows = self._read(query.limit(limit + 1))
+        query = _everything().where(*search.conditions(before=before or LARGEST_ID))
+        rows = self._read(query.order_by(decisions.c.id.desc()).limit(limit + 1))
         items = [Decision.of(row) for row in rows[:limit]]
         return Found(items=items, next=items[-1].id if len(rows) > limit else None)
 
@@ -164,23 +165,24 @@ class History:
         version: int | None = None,
     ) -> Iterator[Logged]:
         """The decisions that have an outcome, oldest first."""
-        ids = outcomes.c.decision_id
-        conditions = Search(None, since, until, version).conditions(ids)
+        search = Search(None, since, until, version)
         query = select(decisions, outcomes.c.label).join_from(outcomes, decisions)
-        for rows in self._slices(query.where(outcomes.c.model == model, *conditions), ids):
+        for rows in self._slices(
+            query.where(outcomes.c.model == model), search, outcomes.c.decision_id
+        ):
             yield from rows
 
     def slices(self, search: Search) -> Iterator[list[Logged]]:
         """All that the search finds, oldest first, a few thousand at a time."""
-        return self._slices(_everything().where(*search.conditions()), decisions.c.id)
+        return self._slices(_everything(), search, decisions.c.id)
 
-    def _slices(self, query: Select[Any], ids: ColumnElement[int]) -> Iterator[list[Logged]]:
+    def _slices(
+        self, query: Select[Any], search: Search, ids: ColumnElement[int]
+    ) -> Iterator[list[Logged]]:
         with self.log.read() as connection:
             newest = connection.scalar(select(func.max(decisions.c.id))) or 0
-        last = 0
-        # Of two lower bounds SQLite seeks by the first, so the one that moves must lead.
-        bare = query.order_by(ids).limit(_READ_AT_ONCE)
-        while rows := self._read(bare.where(ids > last, ids <= newest)):
+        last, query = 0, query.order_by(ids).limit(_READ_AT_ONCE)
+        while rows := self._read(query.where(*search.conditions(ids, last, newest + 1))):
             yield rows
             last = rows[-1].id
 

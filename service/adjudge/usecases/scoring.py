@@ -5,14 +5,19 @@ with no timer; large ones take turns, a slice at a time, so that they hold nobod
 """
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from adjudge.errors import BusyError, TooLargeError
 from adjudge.metrics import Metrics
 from adjudge.storage.log import Entry
 from adjudge.stores.decisions import Decisions, entry
+from adjudge.stores.receipts import Answered, Once
 from adjudge.usecases.loaded import Loaded
+from adjudge.usecases.velocity import Asked, VelocityScoring
 from adjudge_models.errors import Fault, InputError
 
 Explain = Literal["adverse", "none", "all"]
@@ -52,6 +57,7 @@ class Scoring:
         self._groups: dict[tuple[Loaded, Explain], list[_Request]] = {}
         self._tasks: set[asyncio.Task[None]] = set()  # The loop holds tasks only weakly.
         self._slice_turn = asyncio.Lock()
+        self._velocity = VelocityScoring(log.file if log else None, metrics, 3 * max_records)
         self._waiting_small = 0
         self._waiting_large_records = 0
 
@@ -59,13 +65,12 @@ class Scoring:
         self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         """One prediction a record, each on disk by now if the log is on."""
-        count = len(records)
-        if count > self._max_records:
-            raise TooLargeError(
-                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
-                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
-            )
-        if count > _MOST_SHARED_RECORDS:
+        self._check_size(records)
+        if version.pipeline.velocity:
+            check = partial(_check, records, on_error=on_error)
+            asked = Asked(version, records, key, explain, check, None)
+            return (await self._velocity.predict(asked)).predictions
+        if len(records) > _MOST_SHARED_RECORDS:
             return await self._predict_large(version, records, key, explain, on_error)
         if self._waiting_small >= MOST_WAITING_REQUESTS:
             raise BusyError("Too many requests are waiting. Try again shortly.")
@@ -84,6 +89,36 @@ class Scoring:
         finally:
             self._waiting_small -= 1
         return predictions
+
+    async def predict_once(
+        self,
+        version: Loaded,
+        records: list[Any],
+        key: str,
+        explain: Explain,
+        on_error: OnError,
+        once: Once,
+    ) -> Answered:
+        """As `predict`, but a repeat gets the first answer. The log's transaction tells which."""
+        if self._log is None:
+            raise InputError.at(
+                "Idempotency-Key", "This needs the decision log. Set ADJUDGE_DECISION_LOG=on."
+            )
+        self._check_size(records)
+        if version.pipeline.velocity:
+            check = partial(_check, records, on_error=on_error)
+            return await self._velocity.predict(Asked(version, records, key, explain, check, once))
+        with self._room_for(len(records)):
+            answers = await self._score_in_slices(version, records, explain, on_error)
+            entries = self._entries(version, key, records, answers)
+            logged = await self._log.append_once(entries, answers, once)
+        if isinstance(logged, Answered):
+            return logged
+        self._acknowledge(version, answers, logged)
+        return Answered(version.model, version.number, answers)
+
+    async def recall(self, once: Once) -> Answered | None:
+        return await asyncio.to_thread(self._log.recall, once) if self._log else None
 
     async def _predict_group(self, version: Loaded, explain: Explain) -> None:
         requests = self._groups.pop((version, explain))
@@ -122,25 +157,45 @@ class Scoring:
     async def _predict_large(
         self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
-        count = len(records)
-        if self._waiting_large_records + count > 3 * self._max_records:
-            raise BusyError("Too many records are waiting. Try again shortly.")
-        self._waiting_large_records += count
-        try:
-            answers: list[Prediction] = []
-            for start in range(0, count, _SCORED_AT_ONCE):
-                async with self._slice_turn:
-                    part = records[start : start + _SCORED_AT_ONCE]
-                    answers += version.pipeline.answer(part, explain)
-                    await asyncio.sleep(0)
-            _check(records, answers, on_error)  # Every row is checked before any is logged.
-            for start in range(0, count, _LOGGED_AT_ONCE):
+        with self._room_for(len(records)):
+            answers = await self._score_in_slices(version, records, explain, on_error)
+            for start in range(0, len(records), _LOGGED_AT_ONCE):
                 rows = slice(start, start + _LOGGED_AT_ONCE)
                 entries = self._entries(version, key, records[rows], answers[rows])
                 await self._commit(version, answers[rows], entries)
             return answers
+
+    def _check_size(self, records: list[Any]) -> None:
+        if (count := len(records)) > self._max_records:
+            raise TooLargeError(
+                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
+                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
+            )
+
+    @contextmanager
+    def _room_for(self, count: int) -> Iterator[None]:
+        if self._waiting_large_records + count > 3 * self._max_records:
+            raise BusyError("Too many records are waiting. Try again shortly.")
+        self._waiting_large_records += count
+        try:
+            yield
         finally:
             self._waiting_large_records -= count
+
+    async def _score_in_slices(
+        self, version: Loaded, records: list[Any], explain: Explain, on_error: OnError
+    ) -> list[Prediction]:
+        if len(records) <= _MOST_SHARED_RECORDS:
+            answers = version.pipeline.answer(records, explain)
+        else:
+            answers = []
+            for start in range(0, len(records), _SCORED_AT_ONCE):
+                async with self._slice_turn:
+                    part = records[start : start + _SCORED_AT_ONCE]
+                    answers += version.pipeline.answer(part, explain)
+                    await asyncio.sleep(0)
+        _check(records, answers, on_error)  # Every row is checked before any is logged.
+        return answers
 
     def _entries(
         self, version: Loaded, key: str, records: list[Any], answers: list[Prediction]
@@ -156,9 +211,14 @@ class Scoring:
     async def _commit(
         self, version: Loaded, answers: list[Prediction], entries: list[Entry]
     ) -> None:
+        first_id = await self._log.append(entries) if self._log and entries else None
+        self._acknowledge(version, answers, first_id)
+
+    def _acknowledge(
+        self, version: Loaded, answers: list[Prediction], first_id: int | None
+    ) -> None:
         scored = [answer for answer in answers if "errors" not in answer]
-        if self._log and entries:
-            first_id = await self._log.append(entries)
+        if first_id is not None:
             for number, prediction in enumerate(scored, first_id):
                 prediction["id"] = str(number)
         decisions = [prediction.get("decision", "") for prediction in scored]

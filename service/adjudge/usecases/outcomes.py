@@ -1,0 +1,135 @@
+"""From a table of ids and labels to stored outcomes. Every row is checked before any is stored."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from adjudge.errors import NotFoundError
+from adjudge.stores.history import UNKNOWN_ID, parse_id
+from adjudge.stores.outcomes import Outcomes, Tally
+from adjudge.stores.registry import Registry
+from adjudge_models import Cells, InputError, Sheet
+from adjudge_models.columns.cells import find_column
+from adjudge_models.columns.column import Column, LabelColumn
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.spelling import fold, quoted, spell
+from adjudge_models.errors import Fault
+
+_AT_ONCE = 1000
+_LISTED = 1000
+_ROUNDED = "This id is a rounded number. Keep ids as text: a spreadsheet drops their last digits."
+_EMPTY = "There is no label. Leave out a decision whose outcome is not known yet."
+_CONTRADICTED = "This id is given more than once, with different labels. Send only the latest."
+
+_Faults = dict[int, Fault]
+
+
+class Labelling:
+    def __init__(self, outcomes: Outcomes, registry: Registry) -> None:
+        self._outcomes = outcomes
+        self._registry = registry
+        self._target_of = lru_cache(256)(self._load_target)
+
+    def record(self, sheet: Sheet, skip_bad_rows: bool) -> Tally:
+        faults: _Faults = {}
+        ids = _read_ids(sheet.columns[find_column("id", sheet.columns, "id")], faults)
+        labels: dict[int, str] = {}
+        for (model, version), rows in self._rows_by_version(ids, faults).items():
+            labels.update(self._read_labels(sheet, rows, model, version, faults))
+
+        by_id = {ids[row]: label for row, label in labels.items()}
+        contradicted = {ids[row] for row, label in labels.items() if by_id[ids[row]] != label}
+        for row in labels:
+            if ids[row] in contradicted:
+                faults[row] = Fault(row=row, field="id", message=_CONTRADICTED)
+        listed = [faults[row] for row in sorted(faults)[:_LISTED]]
+        if faults and not skip_bad_rows:
+            raise InputError(
+                f"{len(faults):,} of {sheet.rows:,} outcomes are refused, so none was stored. "
+                f"Row {listed[0]['row']}, {listed[0]['field']}: {listed[0]['message']} "
+                "Correct them, or set `on_error` to `skip` to store the rest.",
+                listed,
+            )
+
+        good = sorted(by_id.keys() - contradicted)
+        twice = sheet.rows - len(faults) - len(good)
+        tally = Tally(repeated=twice, skipped=len(faults), errors=listed)
+        for start in range(0, len(good), _AT_ONCE):
+            self._outcomes.put({n: by_id[n] for n in good[start : start + _AT_ONCE]}, tally)
+        return tally
+
+    def _rows_by_version(self, ids: list[int], faults: _Faults) -> dict[tuple[str, int], list[int]]:
+        rows = defaultdict(list)
+        for start in range(0, len(ids), _AT_ONCE):
+            part = ids[start : start + _AT_ONCE]
+            deciders = self._outcomes.deciders(part)
+            for row, number in enumerate(part, start):
+                if number in deciders:
+                    rows[deciders[number]].append(row)
+                else:
+                    faults.setdefault(row, Fault(row=row, field="id", message=UNKNOWN_ID))
+        return rows
+
+    def _read_labels(
+        self, sheet: Sheet, rows: list[int], model: str, version: int, faults: _Faults
+    ) -> Iterator[tuple[int, str]]:
+        target = self._target_of(model, version)
+        if isinstance(target, str):
+            faults.update({row: Fault(row=row, field="id", message=target) for row in rows})
+            return
+        reader = Reader([], [replace(target, has_missing=True)], [])
+        given = Sheet({target.name: _label_cells(sheet, target.name)})
+        reading = reader.read_sheet(given.take(np.array(rows)), reader.conventions_of(given))
+        values = reading.table.values[:, 0].tolist()
+        for place, (row, value) in enumerate(zip(rows, values, strict=True)):
+            if place in reading.faults:
+                message = reading.faults[place][0]["message"].partition("; send null")[0]
+            elif math.isnan(value):
+                message = _EMPTY
+            elif not isinstance(target, LabelColumn):
+                yield row, spell(value)
+                continue
+            elif value >= 0:
+                yield row, target.write(value)
+                continue
+            else:
+                known = ", ".join(map(quoted, target.labels[:20]))
+                message = f"This is not a label of {quoted(target.name)}, which has {known}"
+            faults[row] = Fault(row=row, field="label", message=f"{message.rstrip('.')}.")
+
+    def _load_target(self, model: str, version: int) -> Column | str:
+        """The column that a version predicts, or why it can have no outcomes."""
+        try:
+            pipeline = self._registry.load(model, version)
+        except NotFoundError:
+            # Outcomes can come long after their version is gone.
+            try:
+                pipeline = self._registry.load(model, self._registry.live_version(model))
+            except NotFoundError:
+                return f"Model {model}, which made this decision, was deleted."
+        target = pipeline.judge.outcome_column(pipeline.schema)
+        return target or f"A {pipeline.task} has no true answer to report."
+
+
+def _read_ids(cells: Cells, faults: _Faults) -> list[int]:
+    spelled = [*(parse_id(text.strip()) for text in cells.spellings), 0]  # No spelling is -1.
+    if cells.numbers is not None:
+        for row in np.flatnonzero(cells.numbers > 2**53).tolist():
+            faults[row] = Fault(row=row, field="id", message=_ROUNDED)
+    return [spelled[code] for code in cells.spelling_codes.tolist()]
+
+
+def _label_cells(sheet: Sheet, target: str) -> Cells:
+    # An export of the log has both: there `label` is what was predicted, and `outcome` the truth.
+    by_folded = {fold(name): cells for name, cells in sheet.columns.items()}
+    is_export = {"created_at", "model", "version"} <= by_folded.keys()
+    names = ["outcome"] if is_export else dict.fromkeys(["label", "outcome", fold(target)])
+    found = [by_folded[name] for name in names if name in by_folded]
+    if len(found) != 1:
+        wanted = ", ".join(map(quoted, names))
+        raise InputError.at("label", f"Give the outcomes in exactly one column among {wanted}.")
+    return found[0]

@@ -1,0 +1,45 @@
+"""Asking a version again about a logged record. Nothing is logged."""
+
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+
+from adjudge.stores.history import Decision
+from adjudge.usecases.loaded import Loaded
+from adjudge_models.tasks.base import Explain
+from adjudge_models.velocity.features import SHORT_HISTORY
+
+# The log does not say how much explanation was asked for, so each choice is tried.
+_EXPLAINS: tuple[Explain, ...] = ("adverse", "none", "all")
+
+
+class Replay(BaseModel, use_attribute_docstrings=True):
+    id: str
+    model: str
+    version: int
+    """The version that was asked now."""
+    same: bool
+    """Whether the two answers are equal in every field."""
+    prediction: dict[str, Any]
+    logged: dict[str, Any]
+
+
+def replay(decision: Decision, version: Loaded) -> Replay:
+    fresh = [version.pipeline.predict([decision.record], explain)[0] for explain in _EXPLAINS]
+    if SHORT_HISTORY in decision.prediction["warnings"]:  # A fact of the log then, not the record.
+        for answer in fresh:
+            answer["warnings"].append(SHORT_HISTORY)
+    if SHORT_HISTORY in decision.prediction["warnings"]:
+        for answer in fresh:  # The record holds its velocity features, and so their shortcoming.
+            answer["warnings"].append(SHORT_HISTORY)
+    answers = [msgspec.json.decode(msgspec.json.encode(a)) | {"id": decision.id} for a in fresh]
+    same = decision.prediction in answers
+    return Replay(
+        id=decision.id,
+        model=decision.model,
+        version=version.number,
+        same=same,
+        prediction=answers[answers.index(decision.prediction) if same else 0],
+        logged=decision.prediction,
+    )

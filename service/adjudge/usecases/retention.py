@@ -1,0 +1,27 @@
+"""Deleting decisions once they are older than the retention setting."""
+
+import asyncio
+from datetime import timedelta
+
+import structlog
+
+from adjudge.errors import AdjudgeError
+from adjudge.storage.log import LogFile
+from adjudge.storage.schema import now
+from adjudge.stores.forgetting import forget_oldest
+
+_LONGEST_WAIT_SECONDS = 600
+_PAUSE_SECONDS = 0.02  # Leaves most of the log's time to predictions.
+
+_log = structlog.get_logger()
+
+
+async def expire_decisions(log: LogFile, days: float) -> None:
+    kept = timedelta(days=days)
+    while True:
+        try:
+            while await asyncio.to_thread(forget_oldest, log, now() - kept):
+                await asyncio.sleep(_PAUSE_SECONDS)
+        except AdjudgeError:
+            _log.exception("old decisions not deleted")
+        await asyncio.sleep(min(_LONGEST_WAIT_SECONDS, max(1, kept.total_seconds() / 10)))
