@@ -88,6 +88,9 @@ class Classifying(Supervised, frozen=True):
             report["warnings"].append(notice("labels_merged", message, named["target"]))
         return judge, report
 
+    def _traffic_weights(self, lesson: Lesson) -> Floats:
+        return _correct_for_sampling(lesson, self._base_rate)[1]
+
     def _fitted_of(self, judge: Judge) -> Fitted:
         assert isinstance(judge, ClassJudge)
         return judge.classifier.fitted

@@ -17,11 +17,13 @@ from adjudge_models.policies.rules import NO_CAUSE, Cause, Forcing, Rule
 from adjudge_models.tasks.base import Answer, Explain
 from adjudge_models.tasks.class_judge import ClassJudge, cite
 from adjudge_models.tasks.roles import Roles
+from adjudge_models.tasks.tracking import ScreeningTracker
 
 
 @dataclass(frozen=True, eq=False)
 class ScreeningJudge(ClassJudge):
     decisions: ClassVar[tuple[str, str, str]]
+    tracked_by = ScreeningTracker
     forcing: Forcing
     reasoner: Reasoner
 

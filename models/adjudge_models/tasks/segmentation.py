@@ -18,6 +18,7 @@ from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.steps import Encoder
 from adjudge_models.encoders.taming import fit_tamed_encoder
 from adjudge_models.errors import InputError
+from adjudge_models.evaluation.drift import Baseline
 from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
 from adjudge_models.evaluation.profiles import profile_segments
 from adjudge_models.evaluation.report import Findings
@@ -34,6 +35,7 @@ from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome, Recipe
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
 from adjudge_models.tasks.supervised import FEWEST_ROWS, Algorithm, sampling_weights, weights_of
 from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.tasks.tracking import SegmentTracker
 
 _MOST_JUDGED = 20_000
 _WEAK_SILHOUETTE = 0.25
@@ -48,6 +50,10 @@ class SegmentJudge(Judge):
     profiles: list[dict[str, Any]]
     audit: list[str]
     weight: str | None
+
+    @property
+    def tracker(self) -> SegmentTracker:
+        return SegmentTracker()
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         placed = self.model.place(self.encoder.transform(reading.table))
@@ -153,7 +159,9 @@ class Segmentation(Recipe, frozen=True):
             "tried": [asdict(trial) for trial in tried],
         }
         seen = Fingerprints.of(table.values, hash_rows(table.values))
-        return Outcome(source.schema(roles), judge, report, seen)
+        scores = np.arange(len(table), dtype=np.int64), (segments + 1).astype(np.float64)
+        baseline = Baseline.of(table, weights, [scores])
+        return Outcome(source.schema(roles), judge, report, seen, baseline)
 
     def _learner(self) -> Segmenter:
         if isinstance(self.algorithm, Auto):

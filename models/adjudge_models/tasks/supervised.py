@@ -15,9 +15,11 @@ from adjudge_models.columns.profile import ColumnProfile, Profile
 from adjudge_models.columns.reader import Reader
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
+from adjudge_models.columns.spelling import fold
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.evaluation.drift import Baseline, some_rows
 from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
 from adjudge_models.evaluation.relevance import suspected_leaks
 from adjudge_models.evaluation.splits import Plan, Split, Splitter, Validation
@@ -30,8 +32,11 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.tasks.base import Judge, Outcome, Recipe
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
 from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.velocity.features import Velocity
+from adjudge_models.velocity.settings import VelocitySettings, check_velocity
 
 FEWEST_ROWS = 4
+_ROWS_SCORED_FOR_BASELINE = 5_000
 _ROLE_TYPES = {"amount": ("number",), "weight": ("number",), "time": ("number", "date")}
 
 Algorithm = Annotated[
@@ -55,6 +60,7 @@ class Prepared:
     splitter: Splitter
     seen: Fingerprints
     notices: list[Notice]
+    velocity: Velocity | None = None
 
     def as_served(self, rows: Ints, also: list[str]) -> Table:
         """Some rows as a version would read them, with the other columns that a policy tests."""
@@ -92,6 +98,9 @@ class Supervised(Recipe, frozen=True):
     time: str | None = Field(default=None, description="The report is on the newest rows.")
     group: str | None = Field(default=None, description="Rows of one group are held out together.")
     weight: str | None = Field(default=None, description="A sampling weight.")
+    velocity: list[VelocitySettings] = Field(
+        default=[], max_length=32, description="Features of each entity's recent events."
+    )
     validation: Validation = Validation()
     selection: Selection | None = Field(
         default=None, description="Choose among the columns automatically; `{}` will do."
@@ -122,7 +131,25 @@ class Supervised(Recipe, frozen=True):
         return []
 
     def check(self, profile: Profile) -> None:
-        self._roles(profile.columns, profile.rows)
+        columns = {fold(column.name): column for column in profile.columns}
+        if self.velocity:
+            self._check_velocity(profile.columns)
+        made = [ColumnProfile(name=v.feature, type="number", missing=0) for v in self.velocity]
+        self._roles(list((columns | {fold(c.name): c for c in made}).values()), profile.rows)
+
+    def with_velocity(self, sheet: Sheet) -> tuple[Sheet, Velocity | None]:
+        """The sheet with the recipe's velocity features. Add them before taking rows from it."""
+        if not self.velocity:
+            return sheet, None
+        given = {fold(name): settings for name, settings in self.columns.items()}
+        settings = {name: given[fold(name)] for name in sheet.columns if fold(name) in given}
+        self._check_velocity(TrainingTable.read(sheet, settings).profiles)
+        velocity = Velocity.settle(self.velocity, self.time or "", sheet, settings)
+        return velocity.extend(sheet), velocity
+
+    def _check_velocity(self, columns: list[ColumnProfile]) -> None:
+        named = {role: getattr(self, role) for role in ("target", "group", *_ROLE_TYPES)}
+        check_velocity(self.velocity, named, columns, self.columns)
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         prepared = self.prepare(sheet)
@@ -150,12 +177,26 @@ class Supervised(Recipe, frozen=True):
             "tried": fitted.tried,
         }
         report["warnings"] += self._remarks(prepared, report)
-        return Outcome(prepared.schema, judge, report, seen)
+        baseline = self._baseline(lesson, fitted, judge)
+        return Outcome(prepared.schema, judge, report, seen, baseline, prepared.velocity)
 
-    def shared_folds(self, sheet: Sheet, count: int) -> tuple[Sheet, list[Split]]:
+    def _baseline(self, lesson: Lesson, fitted: Fitted, judge: Judge) -> Baseline | None:
+        if judge.tracker is None:
+            return None
+        weights, score = self._traffic_weights(lesson), judge.tracker.scores_of_margins
+        rows = some_rows(weights, _ROWS_SCORED_FOR_BASELINE)
+        held_out = fitted.tuning.rows, score(fitted.tuning.margins)
+        served = rows, score(fitted.predictor.margins(lesson.table.take(rows)))
+        return Baseline.of(lesson.table, weights, [held_out, served])
+
+    def _traffic_weights(self, lesson: Lesson) -> Floats:
+        """The weights under which the training rows stand for live traffic."""
+        return lesson.weights
+
+    def shared_folds(self, sheet: Sheet, count: int) -> tuple[Ints, list[Split]]:
         """The rows that have a target, and folds of them."""
         prepared = self.prepare(sheet)
-        return prepared.source.sheet, prepared.splitter.shared_folds(count)
+        return np.asarray(prepared.lesson.rows) - 1, prepared.splitter.shared_folds(count)
 
     def cross_validate(self, sheet: Sheet, splits: list[Split], run: Run) -> list[dict[str, Any]]:
         """Each split's measures."""
@@ -165,6 +206,7 @@ class Supervised(Recipe, frozen=True):
         return [self._conclude(prepared, fold)[1]["metrics"] for fold in by_fold]
 
     def prepare(self, sheet: Sheet) -> Prepared:
+        sheet, velocity = self.with_velocity(sheet)  # A row without a target is an event too.
         target = find_column(self.target, sheet.columns, "target")
         settings = column_settings(self, list(sheet.columns))
         settings[target] = self._target_settings(settings.get(target, ColumnSettings()))
@@ -191,7 +233,8 @@ class Supervised(Recipe, frozen=True):
             answers, len(labels), self.seed, values.get("time"), values.get("group"), copies
         )
         notices += source.notices(roles) + self._row_notices(lesson, seen)
-        return Prepared(source, roles, source.schema(roles), lesson, splitter, seen, notices)
+        schema = source.schema(roles)
+        return Prepared(source, roles, schema, lesson, splitter, seen, notices, velocity)
 
     def _fit(self, prepared: Prepared, plan: Plan, run: Run) -> tuple[Prepared, Fitted]:
         refine = partial(self._refine, prepared.roles)
@@ -244,7 +287,8 @@ class Supervised(Recipe, frozen=True):
             )
             raise InputError.at("target", message)
         goal = self._check_target(target)
-        roles = assign_roles(self, columns, named, self._audited(columns))
+        made = [one.feature for one in self.velocity]
+        roles = assign_roles(self, columns, named, self._audited(columns), made)
         for role, name in roles.named.items():
             kind = roles.settings.get(name, ColumnSettings()).type or by_name[name].type
             if kind not in _ROLE_TYPES.get(role, (kind,)):

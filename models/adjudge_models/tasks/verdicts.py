@@ -12,12 +12,15 @@ from adjudge_models.evaluation.verdicts import UNDECIDED, evaluate_verdicts
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain
 from adjudge_models.tasks.class_judge import Cases, ClassJudge
+from adjudge_models.tasks.tracking import VerdictTracker
 
 _VERDICTS = ("no", "yes", "undecided")
 
 
 @stored("verdicts")
 class VerdictJudge(ClassJudge):
+    tracked_by = VerdictTracker
+
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         predictor, labels = self.classifier.predictor, [*self.classifier.classes.labels, None]
         verdicts = _verdicts(predictor.margins(reading.table)).tolist()

@@ -1,5 +1,7 @@
 """`/metrics`"""
 
+import asyncio
+
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -12,5 +14,8 @@ router = APIRouter(tags=["health"], responses=documented())
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(using: Using) -> PlainTextResponse:
-    """Requests, latency and decisions of this server's workers, for Prometheus."""
-    return PlainTextResponse(using.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """Requests, latency, decisions, drift and performance, for Prometheus."""
+    gauges = await asyncio.to_thread(using.monitoring.exposition)
+    return PlainTextResponse(
+        using.metrics.exposition() + gauges, media_type=CONTENT_TYPE_PLAIN_0_0_4
+    )

@@ -1,0 +1,70 @@
+"""Times a monitoring report on a large synthetic log: `python -m benchmarks.monitoring`."""
+
+import argparse
+import sqlite3
+import tempfile
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from adjudge.demo import credit_table
+from adjudge.storage import artifacts
+from adjudge.storage.log import LogFile, first_id_at
+from adjudge.usecases.work import Survey
+from adjudge.worker.survey import survey
+from adjudge_models import Sheet, parse_recipe, train
+
+RECIPE = {"task": "credit", "target": "outcome", "event": "default", "algorithm": "logistic"}
+DISTINCT = 2000
+
+
+def fill(path: Path, decisions: int, since: datetime, until: datetime) -> bytes:
+    """Logs the decisions, a tenth of them with an outcome, and gives the model's artifact."""
+    records = credit_table(DISTINCT)
+    pipeline = train(Sheet.from_records(records), parse_recipe(RECIPE)).pipeline
+    cases = [
+        (row, msgspec.json.encode(r).decode(), msgspec.json.encode(a).decode(), r[RECIPE["target"]])
+        for row, (r, a) in enumerate(zip(records, pipeline.predict(records, "none"), strict=True))
+    ]
+    first = first_id_at(since.timestamp())
+    step = (first_id_at(until.timestamp()) - first) // decisions
+    with closing(sqlite3.connect(path)) as log:
+        log.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
+        log.execute("CREATE TEMP TABLE cases (n INTEGER PRIMARY KEY, record, prediction, label)")
+        log.executemany("INSERT INTO cases VALUES (?, ?, ?, ?)", cases)
+        now = until.isoformat()
+        for start in range(first, first + step * decisions, step * DISTINCT):
+            log.execute(
+                "INSERT INTO decisions SELECT ? + n * ?, 'm', 1, 'key', 'approve', record,"
+                " prediction FROM cases",
+                (start, step),
+            )
+            log.execute(
+                "INSERT INTO outcomes SELECT ? + n * ?, 'm', label, ? FROM cases WHERE n % 10 = 0",
+                (start, step, now),
+            )
+        log.commit()
+    return artifacts.dumps(pipeline)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--decisions", type=int, default=10_000_000)
+    decisions, until = parser.parse_args().decisions, datetime.now(UTC)
+    with tempfile.TemporaryDirectory() as folder:
+        path, since = Path(folder) / "log.db", until - timedelta(30)
+        LogFile(path).close()
+        work = Survey(fill(path, decisions, since, until), "m", 1, since, until)
+        with closing(LogFile(path)) as log:
+            for _ in range(3):
+                wall, cpu = time.perf_counter(), time.process_time()
+                counted = survey(work, log)["window"]["decisions"]
+                wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+                print(f"{counted:,} decisions: {wall:.2f} s, {cpu:.2f} s of CPU")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""How training spread a column, or a score, over a few bins."""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.column import Column, LabelColumn
+from adjudge_models.plain import stored
+
+_MOST_RANGES = 10
+_ROWS_A_BIN = 10
+_COMMON_VALUE = 0.05  # of the rows: a number this common has a bin of its own
+_COMMON_LABEL = 0.01
+_RARE_GROUPS = 8
+_SAME_SCORE = 1e-4
+
+
+@stored("bins")
+class Bins(ABC):
+    shares: Floats
+    """Of each bin. The last is for missing values."""
+    rows: float
+    """How many rows of equal weight the shares are worth."""
+
+    @abstractmethod
+    def place(self, values: Floats) -> Ints:
+        """Each value's bin."""
+
+    @abstractmethod
+    def names(self, column: Column | None) -> list[str]: ...
+
+    def count(self, values: Floats) -> Ints:
+        return np.bincount(self.place(values), minlength=len(self.shares))
+
+
+@stored("number_bins")
+class NumberBins(Bins):
+    edges: Floats
+    """Each is the largest value of its bin."""
+    largest: float
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats) -> "NumberBins":
+        known = ~np.isnan(values)
+        distinct, positions = np.unique(values[known], return_inverse=True)
+        edges = distinct
+        if len(distinct):
+            mass = np.bincount(positions, weights[known]) / weights[known].sum()
+            cuts = _cuts(distinct, mass, len(positions))
+            common = distinct[(mass >= _COMMON_VALUE) & (np.bincount(positions) >= _ROWS_A_BIN)]
+            edges = np.unique(np.concatenate([cuts, common, np.nextafter(common, -np.inf)]))
+        shares = _shares(_among(edges, values), weights, len(edges) + 2)
+        return cls(shares, _worth(weights), edges, float(distinct.max(initial=-np.inf)))
+
+    @classmethod
+    def of_scores(cls, scores: Floats, weights: Floats) -> "NumberBins":
+        """No edge lies on a score, since two ways to work out one score differ by a hair."""
+        distinct, positions = np.unique(scores, return_inverse=True)
+        cuts = _cuts(distinct, np.bincount(positions, weights) / weights.sum(), len(scores))
+        hairs = _SAME_SCORE * np.minimum(np.abs(cuts), np.ptp(scores) or np.inf)
+        edges = np.unique(np.where(cuts + hairs < distinct[-1], cuts + hairs, cuts - hairs))
+        shares = _shares(_among(edges, scores), weights, len(edges) + 2)
+        return cls(shares, _worth(weights), edges, float(distinct[-1]))
+
+    def place(self, values: Floats) -> Ints:
+        return _among(self.edges, values)
+
+    def names(self, column: Column | None) -> list[str]:
+        write = column.write if column else "{:.4g}".format
+        edges = self.edges.tolist()
+        # An edge one step below a common value stands for "under" that value.
+        under = {low: high for low, high in pairwise(edges) if np.nextafter(low, np.inf) == high}
+        names = []
+        for low, high in pairwise([None, *edges, None]):
+            parts = [] if low is None else [f"over {write(low)}"]
+            if high is not None:
+                parts += [
+                    f"under {write(under[high])}" if high in under else f"up to {write(high)}"
+                ]
+            names.append(write(under[low]) if low in under else ", ".join(parts) or "filled")
+        return [*names, "missing"]
+
+
+@stored("label_bins")
+class LabelBins(Bins):
+    """Common labels, then groups of the rare ones, then those that training never had."""
+
+    common: Ints
+
+    @classmethod
+    def of(cls, codes: Floats, weights: Floats) -> "LabelBins":
+        counts = np.bincount(codes[codes >= 0].astype(np.int64), minlength=1)
+        fewest = max(_ROWS_A_BIN, _COMMON_LABEL * len(codes))
+        common = np.flatnonzero(counts >= (2 if len(counts) <= _RARE_GROUPS else fewest))
+        # A label seen once would be unseen without its row, so the share of such rows is the
+        # share of new rows that will be unseen (Good and Turing's estimate).
+        codes = np.where(np.isin(codes, np.flatnonzero(counts == 1)), -1, codes)
+        shares = _shares(_labelled(common, codes), weights, len(common) + _RARE_GROUPS + 2)
+        # A second sighting moves two rows out of `unseen` at once, which doubles the noise.
+        scarce = counts[counts <= 2].sum() / len(codes)
+        return cls(shares, _worth(weights) / (1 + scarce), common)
+
+    def place(self, values: Floats) -> Ints:
+        return _labelled(self.common, values)
+
+    def names(self, column: Column | None) -> list[str]:
+        assert isinstance(column, LabelColumn)
+        groups = [f"rare labels {group + 1}" for group in range(_RARE_GROUPS)]
+        return [*(column.labels[code] for code in self.common), *groups, "unseen", "missing"]
+
+
+def _cuts(distinct: Floats, mass: Floats, rows: int) -> Floats:
+    """The values that end ranges of about equal share."""
+    ranges = min(max(2, rows // _ROWS_A_BIN), _MOST_RANGES)
+    return distinct[np.searchsorted(mass.cumsum(), np.arange(1, ranges) / ranges - 1e-9)]
+
+
+def _among(edges: Floats, values: Floats) -> Ints:
+    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+
+
+def _labelled(common: Ints, values: Floats) -> Ints:
+    codes, unseen = np.nan_to_num(values).astype(np.int64), len(common) + _RARE_GROUPS
+    cases = [np.isnan(values), codes < 0, np.isin(codes, common)]
+    rare = len(common) + codes % _RARE_GROUPS
+    return np.select(cases, [unseen + 1, unseen, np.searchsorted(common, codes)], rare)
+
+
+def _shares(bins: Ints, weights: Floats, count: int) -> Floats:
+    shares: Floats = np.bincount(bins, weights, count) / weights.sum()
+    return shares
+
+
+def _worth(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / np.square(weights).sum())

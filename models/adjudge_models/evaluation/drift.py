@@ -1,0 +1,125 @@
+"""Whether new rows still look like the training rows: the population stability index (PSI)."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import chdtri
+from typing_extensions import TypedDict
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.column import Column, DateColumn, LabelColumn
+from adjudge_models.columns.table import Table
+from adjudge_models.evaluation.bins import Bins, LabelBins, NumberBins
+from adjudge_models.plain import stored
+
+Status = Literal["stable", "watch", "shifted", "too_few_rows"]
+
+FEWEST_ROWS = 100
+_WATCH, _SHIFTED = 0.10, 0.25
+_FALSE_ALARMS = 1e-4  # for each column, so that a table of a hundred is still quiet
+_MOST_ROWS = 20_000
+_LATER_DATES = 0.01
+
+
+class Bin(TypedDict):
+    name: str
+    expected: float
+    actual: float | None
+
+
+class Drift(TypedDict):
+    psi: float | None
+    status: Status
+    watch_from: float | None
+    shifted_from: float | None
+    bins: list[Bin]
+
+
+@stored("baseline")
+class Baseline:
+    columns: list[Bins]
+    scores: list[NumberBins]
+    """The scores of held-out rows, those that the served model gives its training rows, and both.
+
+    None will do alone. A forest is surer of its training rows than of new ones; the trees that
+    scored the held-out rows have other leaves, so other scores, than the tree that is served; and
+    boosting refitted on all rows falls between the two.
+    """
+
+    @classmethod
+    def of(cls, table: Table, weights: Floats, scores: list[tuple[Ints, Floats]]) -> "Baseline":
+        """Each of `scores` has some rows of the table, and their scores."""
+        rows, weighed = some_rows(weights, _MOST_ROWS), weights > 0
+        columns: list[Bins] = [
+            # Labels need every row, to know which of them were seen only once.
+            LabelBins.of(values[weighed], weights[weighed])
+            if isinstance(column, LabelColumn)
+            else NumberBins.of(values[rows], weights[rows])
+            for column, values in zip(table.columns, table.values.T, strict=True)
+        ]
+        kept = [(found[weighed[at]], weights[at[weighed[at]]]) for at, found in scores]
+        kept = [(found, own / own.sum()) for found, own in kept if len(found)]
+        references = [NumberBins.of_scores(*pair) for pair in kept]
+        if len(kept) > 1:
+            pooled = NumberBins.of_scores(*map(np.concatenate, zip(*kept, strict=True)))
+            references.append(replace(pooled, rows=min(bins.rows for bins in references)))
+        return cls(columns, references)
+
+    def column_drift(self, table: Table) -> dict[str, Drift]:
+        return {
+            column.name: _column_drift(bins, column, values)
+            for bins, column, values in zip(
+                self.columns, table.columns, table.values.T, strict=True
+            )
+        }
+
+    def score_drift(self, scores: Floats) -> Drift:
+        """Against whichever baseline is nearest."""
+        found = [compare(b.shares, b.rows, b.count(scores), b.names(None)) for b in self.scores]
+        return min(found, key=lambda drift: (drift["psi"] or 0) / (drift["watch_from"] or 1))
+
+
+def some_rows(weights: Floats, most: int) -> Ints:
+    """A repeatable draw among the rows that have weight."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def compare(expected: Floats, baseline_rows: float, counts: Ints, names: list[str]) -> Drift:
+    """Set the counts of new rows against the shares that `baseline_rows` rows had."""
+    rows, used = int(counts.sum()), np.flatnonzero((expected > 0) | (counts > 0))
+    expected, actual = expected[used], counts[used] / max(rows, 1)
+    bins = [
+        Bin(name=names[index], expected=before, actual=now if rows else None)
+        for index, before, now in zip(used, expected.tolist(), actual.tolist(), strict=True)
+    ]
+    if rows < FEWEST_ROWS:
+        return Drift(psi=None, status="too_few_rows", watch_from=None, shifted_from=None, bins=bins)
+    # Half a row of the smaller sample, added to both sides, keeps an empty bin finite.
+    floor = 0.5 / min(rows, baseline_rows)
+    psi = float((actual - expected) @ np.log((actual + floor) / (expected + floor)))
+    # Between two samples of one population, PSI is a chi-square times this scale.
+    freedom, scale = max(len(used) - 1, 1), 1 / rows + 1 / baseline_rows
+    usual, utmost = freedom * scale, float(chdtri(freedom, _FALSE_ALARMS)) * scale
+    watch = max(_WATCH + usual, utmost)
+    shifted = watch + _SHIFTED - _WATCH
+    status: Status = "shifted" if psi >= shifted else "watch" if psi >= watch else "stable"
+    return Drift(psi=psi, status=status, watch_from=watch, shifted_from=shifted, bins=bins)
+
+
+def _column_drift(bins: Bins, column: Column, values: Floats) -> Drift:
+    shares, counts, names = bins.shares, bins.count(values), bins.names(column)
+    if isinstance(column, DateColumn) and _has_moved_on(bins, values):
+        # Time passing is no drift, so all that can be compared is how often the date is missing.
+        parts = [0, len(shares) - 1]
+        shares, counts = np.add.reduceat(shares, parts), np.add.reduceat(counts, parts)
+        names = ["filled", "missing"]
+    return compare(shares, bins.rows, counts, names)
+
+
+def _has_moved_on(bins: Bins, dates: Floats) -> bool:
+    assert isinstance(bins, NumberBins)
+    return bool((dates > bins.largest).sum() > _LATER_DATES * (~np.isnan(dates)).sum())

@@ -1,0 +1,71 @@
+"""How a version is faring: the records and answers that it served, set against its training."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError
+from adjudge_models.evaluation.drift import Baseline
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.tasks.base import Answer
+from adjudge_models.tasks.tracking import Tracker
+
+_MOST_LISTED = 100
+
+
+class Monitor:
+    """`add` served records in as many parts as suit; it keeps only their typed values."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        if pipeline.baseline is None or pipeline.judge.tracker is None:
+            raise InputError(f"A model of the task '{pipeline.task}' has nothing to monitor.")
+        self._baseline: Baseline = pipeline.baseline
+        self._tracker: Tracker = pipeline.judge.tracker
+        # Read as unscored columns: the answers already hold their warnings.
+        self._reader = Reader([], pipeline.schema.scored, list(pipeline.schema.by_name))
+        self._values = [np.empty((0, len(pipeline.schema.scored)))]
+        self._scores = [np.empty(0)]
+        self._decisions: Counter[str | None] = Counter()
+        self._warnings: Counter[tuple[str, str | None]] = Counter()
+
+    def add(self, records: Sequence[Any], answers: Sequence[Answer]) -> None:
+        if not records:
+            return
+        self._values.append(self._reader.read_records(records).table.values)
+        self._scores.append(self._tracker.scores(answers))
+        self._decisions.update(a.get("decision") or a.get("label") for a in answers)
+        self._warnings.update((w["code"], w.get("field")) for a in answers for w in a["warnings"])
+
+    def report(self) -> dict[str, Any]:
+        table = Table(self._reader.columns, np.concatenate(self._values))
+        score = self._baseline.score_drift(np.concatenate(self._scores))
+        shares = {name: n / len(table) for name, n in self._decisions.most_common() if name}
+        approves = bool(shares) and self._tracker.approves
+        return {
+            "rows": len(table),
+            "columns": self._baseline.column_drift(table),
+            "score": {"name": self._tracker.name, **score},
+            "decisions": shares,
+            "approval_rate": shares.get("approve", 0.0) if approves else None,
+            "warnings": [
+                {"code": code, "field": field, "count": count}
+                for (code, field), count in self._warnings.most_common(_MOST_LISTED)
+            ],
+        }
+
+    def measure(self, answers: Sequence[Answer], outcomes: Sequence[Any]) -> dict[str, Any]:
+        """The answers as they were given, against their outcomes. None is no outcome."""
+        truths = self._tracker.truths(outcomes)
+        rows = np.flatnonzero(~np.isnan(truths))
+        known = [answers[row] for row in rows.tolist()]
+        found = self._tracker.measure(known, truths[rows]) if known else None
+        return {
+            "measured": len(known),
+            "metrics": found["metrics"] if found else {},
+            "intervals": found["intervals"] if found else {},
+            "warnings": found["warnings"] if found else [],
+        }

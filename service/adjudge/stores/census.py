@@ -1,0 +1,124 @@
+"""Counts a stretch of the log and samples it evenly, in one pass over an index.
+
+The pass runs inside SQLite and notes every 251st id, as a post. The posts give the count, and a
+sample is a short run of rows from each. A prime stride cannot fall in step with traffic that
+repeats in tens or hundreds.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from adjudge.storage.log import LogReader
+
+T = TypeVar("T")
+
+_STRIDE = 251
+_READ_AT_ONCE = 1000
+
+
+class _Index(NamedTuple):
+    id: str
+    rows: str
+
+
+_DECISIONS = _Index("id", "decisions WHERE model = :model AND version = :version")
+_OUTCOMES = _Index("decision_id", "outcomes WHERE model = :model")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The rows of an index whose ids run from the first post to `last`."""
+
+    index: _Index
+    count: int
+    posts: list[int]
+    last: int
+
+
+class Census:
+    """Of one version of a model."""
+
+    def __init__(self, log: LogReader, model: str, version: int) -> None:
+        self._log = log
+        self._subject = {"model": model, "version": version}
+
+    def decisions(self, start: int, end: int) -> Stretch:
+        """Those with ids from `start` up to, but not at, `end`."""
+        return self._survey(_DECISIONS, start, end - 1)
+
+    def outcomes(self, decisions: Stretch) -> Stretch:
+        """Of these decisions, and of any that another version made in between them."""
+        if not decisions.count:
+            return Stretch(_OUTCOMES, 0, [], 0)
+        return self._survey(_OUTCOMES, decisions.posts[0], decisions.last)
+
+    def sample(self, stretch: Stretch, most: int) -> list[int]:
+        """The ids of `most` rows spread over the stretch, or of all if it has no more."""
+        if not (most and stretch.count):
+            return []
+        key, rows = stretch.index
+        run = min(_STRIDE, -(-most * _STRIDE // stretch.count))
+        query = f"""
+            SELECT (SELECT json_group_array({key}) FROM (
+                SELECT {key} FROM {rows} AND {key} BETWEEN post.value AND :last
+                ORDER BY {key} LIMIT :run
+            )) FROM json_each(:posts) AS post
+        """
+        runs = self._ask(query, posts=_json(stretch.posts), last=stretch.last, run=run)
+        return thinned([id for (ids,) in runs for id in msgspec.json.decode(ids)], most)
+
+    def served(self, ids: list[int]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """Records and their predictions, a part at a time."""
+        query = "SELECT record, prediction FROM json_each(:ids) CROSS JOIN decisions"
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            part = _json(ids[start : start + _READ_AT_ONCE])
+            rows = self._ask(f"{query} ON decisions.id = value", ids=part)
+            yield _decoded(rows, 0), _decoded(rows, 1)
+
+    def judged(self, ids: list[int]) -> tuple[list[Any], list[str]]:
+        """The predictions that this version made among these, and their outcomes."""
+        query = """
+            SELECT prediction, label FROM json_each(:ids)
+            CROSS JOIN decisions ON decisions.id = value AND version = :version
+            CROSS JOIN outcomes ON decision_id = value
+        """
+        rows = self._ask(query, ids=_json(ids))
+        return _decoded(rows, 0), [label for _, label in rows]
+
+    def _survey(self, index: _Index, first: int, last: int) -> Stretch:
+        key, rows = index
+        onwards = f"SELECT {key} FROM {rows} AND {key} BETWEEN {{}} AND :last ORDER BY {key}"
+        query = f"""
+            WITH RECURSIVE posts(post) AS (
+                SELECT ({onwards.format(":first")} LIMIT 1)
+                UNION ALL
+                SELECT ({onwards.format("post")} LIMIT 1 OFFSET {_STRIDE})
+                FROM posts WHERE post IS NOT NULL
+            ) SELECT post FROM posts WHERE post IS NOT NULL
+        """
+        posts = [post for (post,) in self._ask(query, first=first, last=last)]
+        rest = self._ask(onwards.format(":first"), first=posts[-1], last=last) if posts else []
+        count = _STRIDE * len(posts[:-1]) + len(rest)
+        return Stretch(index, count, posts, rest[-1][0] if rest else last)
+
+    def _ask(self, query: str, **values: int | str) -> Sequence[Any]:
+        with self._log.read() as connection:
+            return connection.exec_driver_sql(query, self._subject | values).all()
+
+
+def thinned(items: list[T], most: int) -> list[T]:
+    """At most `most` of the items, evenly spaced."""
+    if len(items) <= most:
+        return items
+    return [items[place * len(items) // most] for place in range(most)]
+
+
+def _json(ids: list[int]) -> str:
+    return msgspec.json.encode(ids).decode()
+
+
+def _decoded(rows: Sequence[Any], position: int) -> list[Any]:
+    return [msgspec.json.decode(row[position]) for row in rows]

@@ -1,0 +1,113 @@
+"""Reads a version's part of the decision log into a monitoring report."""
+
+import gc
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+from adjudge.storage import artifacts
+from adjudge.storage.log import LogReader, first_id_at
+from adjudge.stores.census import Census, Stretch, thinned
+from adjudge.usecases.work import Survey
+from adjudge_models.monitoring import Monitor
+
+_MOST_SAMPLED = 50_000
+_FEWEST_A_MONTH = 2_000
+_MONTHS = 36
+
+
+@dataclass
+class _Outcomes:
+    """What is known of some decisions, with a sample of those that have an outcome."""
+
+    decisions: int = 0
+    with_outcome: int = 0
+    answers: list[Any] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+    def add(self, decisions: int, with_outcome: int, answers: list[Any], labels: list[str]) -> None:
+        self.decisions += decisions
+        self.with_outcome += with_outcome
+        self.answers += answers
+        self.labels += labels
+
+    def report(self, monitor: Monitor) -> dict[str, Any]:
+        return {
+            "decisions": self.decisions,
+            "with_outcome": self.with_outcome,
+            "without_outcome": self.decisions - self.with_outcome,
+            **monitor.measure(self.answers, self.labels),
+        }
+
+
+def survey(work: Survey, log: LogReader) -> dict[str, Any]:
+    gc.disable()  # Decoded JSON has no cycles, and looking for them costs more than decoding it.
+    try:
+        return _report(work, log)
+    finally:
+        gc.enable()
+
+
+def _report(work: Survey, log: LogReader) -> dict[str, Any]:
+    monitor, census = Monitor(artifacts.loads(work.artifact)), Census(log, work.model, work.version)
+    months = _month_starts(work.until)
+    # Cutting at the window's start as well lets one pass serve both the window and the months.
+    cuts = sorted({*months, work.since, work.until})
+    stretches = {
+        start: census.decisions(first_id_at(start.timestamp()), first_id_at(end.timestamp()))
+        for start, end in pairwise(cuts)
+    }
+    window = [stretch for start, stretch in stretches.items() if start >= work.since]
+    total = sum(stretch.count for stretch in window)
+    ids = [id for part in window for id in census.sample(part, _allowance(part, total))]
+    for records, answers in census.served(thinned(ids, _MOST_SAMPLED)):
+        monitor.add(records, answers)
+    recent = {start: s for start, s in stretches.items() if s.count and start >= months[0]}
+    return {
+        "model": work.model,
+        "version": work.version,
+        "window": {"since": work.since, "until": work.until, "decisions": total},
+        **monitor.report(),
+        "performance": _performance(monitor, census, recent),
+    }
+
+
+def _performance(
+    monitor: Monitor, census: Census, decided: dict[datetime, Stretch]
+) -> dict[str, Any] | None:
+    outcomes = {start: census.outcomes(stretch) for start, stretch in decided.items()}
+    total = sum(stretch.count for stretch in outcomes.values())
+    overall = _Outcomes()
+    months: defaultdict[str, _Outcomes] = defaultdict(_Outcomes)
+    in_month: defaultdict[str, int] = defaultdict(int)
+    for start, stretch in outcomes.items():
+        in_month[f"{start:%Y-%m}"] += stretch.count
+    for start, stretch in outcomes.items():
+        month, decisions = f"{start:%Y-%m}", decided[start].count
+        # A quiet month is sampled more densely, and thinned again to its share of the whole.
+        fair = _allowance(stretch, total)
+        ids = census.sample(
+            stretch, max(fair, _allowance(stretch, in_month[month], _FEWEST_A_MONTH))
+        )
+        answers, labels = census.judged(ids)
+        own = len(labels) / max(len(ids), 1)
+        count, kept = min(decisions, round(own * stretch.count)), round(own * fair)
+        months[month].add(decisions, count, answers, labels)
+        overall.add(decisions, count, thinned(answers, kept), thinned(labels, kept))
+    if not overall.with_outcome:
+        return None
+    by_month = [{"month": month, **found.report(monitor)} for month, found in months.items()]
+    return {**overall.report(monitor), "months": by_month}
+
+
+def _allowance(stretch: Stretch, total: int, most: int = _MOST_SAMPLED) -> int:
+    """The stretch's part in a sample of `most` from `total` rows."""
+    return min(stretch.count, -(-stretch.count * most // max(total, 1)))
+
+
+def _month_starts(until: datetime) -> list[datetime]:
+    last = until.year * 12 + until.month - 1
+    months = range(last - _MONTHS + 1, last + 1)
+    return [datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months]
