@@ -30,9 +30,6 @@ def replay(decision: Decision, version: Loaded) -> Replay:
     if SHORT_HISTORY in decision.prediction["warnings"]:  # A fact of the log then, not the record.
         for answer in fresh:
             answer["warnings"].append(SHORT_HISTORY)
-    if SHORT_HISTORY in decision.prediction["warnings"]:
-        for answer in fresh:  # The record holds its velocity features, and so their shortcoming.
-            answer["warnings"].append(SHORT_HISTORY)
     answers = [msgspec.json.decode(msgspec.json.encode(a)) | {"id": decision.id} for a in fresh]
     same = decision.prediction in answers
     return Replay(
