@@ -14,6 +14,7 @@ from adjudge_models import (
     revise,
     train,
 )
+from adjudge_models.columns.dates import parse_date, parse_timestamp
 from adjudge_models.velocity.track import Question, Track
 from tests.cards import FRAUD, VELOCITY, event, events, oracle
 
@@ -52,6 +53,11 @@ def test_a_track_is_exact_however_late_its_events(lateness):
         assert track.measure(now) == [spent, len(labels)]
         seen.append((now, random.normal() * 10.0 ** random.integers(-6, 17), str(step * 7 % 31)))
         track.add(now, seen[-1][1:])
+
+
+@pytest.mark.parametrize("text", ["2026-02-28t23:59:59.123456z", "1969-07-20 20:17:40.1"])
+def test_the_short_cut_for_timestamps_changes_no_bit(text):
+    assert parse_timestamp(text) == parse_date(text).day_first
 
 
 def test_rows_without_a_target_are_still_history():
@@ -139,3 +145,12 @@ def test_a_bad_feature_is_named_before_training(change, field):
 def test_velocity_needs_a_time():
     with pytest.raises(InputError, match=r"^time"):
         parse_recipe(FRAUD | {"time": None}).check(profile(Sheet.from_records(events())))
+
+
+def test_a_numeric_time_takes_a_window_in_its_own_unit():
+    rows = [{"step": n // 2, "till": n % 2, "y": float(n % 7), "x": n % 5} for n in range(60)]
+    velocity = [{"entity": "till", "measure": "sum", "column": "x", "window": 2}]
+    recipe = {"task": "regression", "target": "y", "time": "step", "algorithm": "linear"}
+    fitted = train(Sheet.from_records(rows), parse_recipe(recipe | {"velocity": velocity})).pipeline
+    answers = fitted.predict(fitted.with_velocity(rows[:8]))
+    assert [a["velocity"]["till_sum_x_2"] for a in answers] == [0, 0, 0, 1, 2, 4, 6, 3]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from rapidfuzz import fuzz, process
 
 from adjudge_models.columns import spelling
-from adjudge_models.columns.dates import date_from_number, parse_date, write_date
+from adjudge_models.columns.dates import date_from_number, parse_date, parse_timestamp, write_date
 from adjudge_models.columns.numbers import CURRENCIES, UNITS, parse_number
 from adjudge_models.columns.settings import ColumnType
 from adjudge_models.columns.spelling import fold, label_key, spell, words_of
@@ -82,6 +82,10 @@ class NumberColumn(Column):
             raise UnreadableError(f"Expected a number with a decimal {name}, or a JSON number.")
         return number if written.unit else self._bare(number)
 
+    @cached_property
+    def extent(self) -> str:
+        return f"{self.write(self.low)} to {self.write(self.high)}"
+
     def is_far(self, value: float) -> bool:
         """Whether a value lies more than one training range outside that range."""
         width = self.high - self.low
@@ -96,7 +100,7 @@ class NumberColumn(Column):
 
     def json_schema(self) -> dict[str, Any]:
         unit = {"": "", "%": ", as a fraction or with %"}.get(self.unit, f", in {self.unit}")
-        seen = f"Training had {self.write(self.low)} to {self.write(self.high)}."
+        seen = f"Training had {self.extent}."
         return {"type": ["number", "string"], "description": f"A number{unit}. {seen}"}
 
     def _takes(self, unit: str) -> bool:
@@ -203,6 +207,8 @@ class DateColumn(Column):
     @staticmethod
     def read(folded: str, order: str | None) -> float:
         """NaN if the text is no date, or needs an order that is not known."""
+        if (seconds := parse_timestamp(folded)) is not None:
+            return seconds
         if moment := parse_date(folded):
             order = order or moment.order
             return math.nan if moment.is_ambiguous and not order else moment.under(order or "")

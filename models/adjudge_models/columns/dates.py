@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 DAY = 86_400.0
@@ -18,6 +19,7 @@ _CLOCK = re.compile(
     r"(?:t|,? )(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(am|pm)?"
     r" ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?$"
 )
+_ISO_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\d)[t ]([01]\d|2[0-3]):([0-5]\d):(\d\d(?:\.\d+)?)z?")
 _NUMERIC = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _NAMED_MONTH = r"(?P<month>[a-z]{3,9})\.?"
@@ -75,6 +77,14 @@ def parse_date(folded: str) -> Moment | None:
     return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
 
 
+def parse_timestamp(folded: str) -> float | None:
+    """A short cut to what `parse_date` gives, for the spelling that programs send."""
+    if len(folded) >= 60 or not (match := _ISO_IN_UTC.fullmatch(folded)):
+        return None
+    day, hours, minutes, seconds = match.groups()
+    return _iso_midnight(day) + (int(hours) * 3600 + int(minutes) * 60 + float(seconds))
+
+
 def date_from_number(number: float) -> float:
     """A spreadsheet's serial, `20240131`, or Unix seconds; their ranges do not meet. Else NaN."""
     if 10_000 <= number < 80_000:
@@ -88,6 +98,11 @@ def date_from_number(number: float) -> float:
 def write_date(seconds: float) -> str:
     moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
     return moment.date().isoformat() if seconds % DAY == 0 else moment.isoformat()
+
+
+@lru_cache(maxsize=1024)
+def _iso_midnight(day: str) -> float:
+    return _midnight(*day.split("-"))
 
 
 def _midnight(year: str, month: str, day: str) -> float:

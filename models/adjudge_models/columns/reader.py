@@ -54,7 +54,7 @@ class Reader:
     def read_records(self, records: Sequence[Any]) -> Reading:
         reading = Reading(Table(self.columns, np.empty((len(records), len(self.columns)))))
         try:
-            if set(map(len, records)) != {len(self._names)}:
+            if set(map(len, records)) != {len(self._names)} and not self._knows_all_keys(records):
                 raise KeyError
             numbers, spelled = self._cells_of(records)
         except (KeyError, TypeError):
@@ -86,6 +86,9 @@ class Reader:
             raise InputError(f"The table lacks required columns: {', '.join(absent)}.", faults)
         empty = Cells(np.full(sheet.rows, np.nan), None, [])
         return [(column, by_name.get(column.name, empty)) for column in self.columns]
+
+    def _knows_all_keys(self, records: Sequence[Any]) -> bool:
+        return set(map(type, records)) == {dict} and self._known.issuperset(set().union(*records))
 
     def _cells_of(self, records: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         return (
@@ -185,13 +188,14 @@ def _read_cells(reading: Reading, column: Column, cells: Cells, convention: str 
 
 
 def _parse(table: Table, column: Column, value: Any, convention: str | None) -> float:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, list | tuple | Mapping):
-        raise UnreadableError("A value cannot be nested; send one number or one string.")
-    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+    if type(value) is not str:
+        value = value.item() if isinstance(value, np.generic) else value
+        if isinstance(value, list | tuple | Mapping):
+            raise UnreadableError("A value cannot be nested; send one number or one string.")
+        value = value if isinstance(value, int | float) else str(value)
+    if type(value) is str and len(value) > _LONGEST_VALUE:
         raise UnreadableError(f"A value can hold {_LONGEST_VALUE:,} characters; shorten this one.")
-    parsed = column.parse(value if isinstance(value, int | float) else str(value), convention)
+    parsed = column.parse(value, convention)
     if parsed == UNSEEN and isinstance(column, LabelColumn):
         table.unseen.append(spell(value).strip())
         return -float(len(table.unseen))

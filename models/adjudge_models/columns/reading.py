@@ -70,7 +70,7 @@ def _apply_range_policy(reading: Reading, row: int, position: int, warning: Noti
     column, values = reading.table.columns[position], reading.table.values
     assert isinstance(column, NumberColumn)
     if column.out_of_range == "reject":
-        message = f"This must be from {column.write(column.low)} to {column.write(column.high)}."
+        message = f"This must be from {column.extent}."
         reading.faults[row].append(Fault(field=column.name, message=message))
     elif column.out_of_range == "clip":
         values[row, position] = min(max(values[row, position], column.low), column.high)
@@ -100,6 +100,5 @@ def _surprise(table: Table, row: int, position: int) -> tuple[Notice, bool] | No
         return notice("unseen_special", message, name), True
     if value in column.special:
         return None
-    extent = f"{column.write(column.low)} to {column.write(column.high)}"
-    message = f"{name} is {shown}, outside the training range of {extent}."
+    message = f"{name} is {shown}, outside the training range of {column.extent}."
     return notice("out_of_range", message, name), column.is_far(value)

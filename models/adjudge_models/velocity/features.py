@@ -30,6 +30,7 @@ SHORT_HISTORY = notice(
     "short_history",
     "A window starts before this model's first logged event, so velocity features may be too low.",
 )
+_RECORD = (dict, Mapping)  # The first is much the quicker to check.
 _NO_HISTORY = (
     "This velocity feature comes from earlier events. Pass the records, with those of the "
     "window before them, through `pipeline.with_velocity` first."
@@ -162,17 +163,14 @@ class Velocity:
         """As `extend`, for records. Any values that they hold are replaced."""
         events, faults = self.read_events(records)
         Reading(Table([], np.empty((0, 0))), faults).raise_faults()
-        rows = self._measure(events).tolist()
-        return [
-            {**record, **dict(zip(self.names, _or_none(row), strict=True))}
-            for record, row in zip(records, rows, strict=True)
-        ]
+        rows = self._named(self._measure(events))
+        return [{**record, **row} for record, row in zip(records, rows, strict=True)]
 
     def demand(self, records: Sequence[Any], reading: Reading) -> None:
         """Faults each record that lacks the features, which must not pass for missing values."""
         names = set(self.names)
         for row, record in enumerate(records):
-            if isinstance(record, Mapping) and not names <= record.keys():
+            if isinstance(record, _RECORD) and not names <= record.keys():
                 reading.faults[row] = [
                     Fault(field=name, message=_NO_HISTORY) for name in sorted(names - record.keys())
                 ]
@@ -181,14 +179,18 @@ class Velocity:
         """Faults each record that brings a feature of its own, however it spells the name."""
         folded, harmless = self._folded_names, self._harmless_keys
         for row, record in enumerate(records):
-            if isinstance(record, Mapping) and not record.keys() <= harmless:
+            if isinstance(record, _RECORD) and not record.keys() <= harmless:
                 for name in filter(None, (folded.get(fold(key)) for key in record)):
                     reading.faults[row].append(Fault(field=name, message=_SUPPLIED))
 
     def shown(self, table: Table) -> list[dict[str, float | None]]:
         """Each row's features, for its answer."""
-        rows = table.values[:, [table.position(name) for name in self.names]].tolist()
-        return [dict(zip(self.names, _or_none(row), strict=True)) for row in rows]
+        return self._named(table.values[:, [table.position(name) for name in self.names]])
+
+    def _named(self, values: Floats) -> list[dict[str, float | None]]:
+        cells = values.astype(object)
+        cells[np.isnan(values)] = None
+        return [dict(zip(self.names, row, strict=True)) for row in cells.tolist()]
 
     def _measure(self, events: list[list[Event]]) -> Floats:
         return np.hstack([_measure_all(*pair) for pair in zip(self.groups, events, strict=True)])
@@ -208,7 +210,8 @@ class Velocity:
 
     def _events(self, numbers: Table, labels: Table) -> list[list[Event]]:
         amounts = {c.name: _amounts(c, v) for c, v in _by_column(numbers)}
-        unseen = [label_key(text) for text in labels.unseen]
+        key_of = {text: label_key(text) for text in set(labels.unseen)}
+        unseen = [key_of[text] for text in labels.unseen]
         keys = {c.name: _keys(c, v, unseen) for c, v in _by_column(labels)}
         times, nothing = amounts[self.numbers[0].name], [None] * len(numbers)
         by_group: list[list[Event]] = []
@@ -224,10 +227,6 @@ class Velocity:
 
 def _by_column(table: Table) -> "zip[tuple[Column, list[float]]]":
     return zip(table.columns, table.values.T.tolist(), strict=True)
-
-
-def _or_none(values: list[float]) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values]
 
 
 def _amounts(column: Column, values: list[float]) -> list[Any]:

@@ -37,7 +37,7 @@ class Track:
         position = bisect_right(self._times, time)
         self._times.insert(position, time)
         for tally, value in zip(self._tallies, values, strict=True):
-            if tally:
+            if tally is not None:
                 tally.insert(position, value)
 
     def measure(self, time: float) -> list[float]:
@@ -45,7 +45,7 @@ class Track:
         end = bisect_left(times, time)
         for (measure, span), tally in zip(self._questions, self._tallies, strict=True):
             start = bisect_left(times, time - span, 0, end)
-            if tally:
+            if tally is not None:
                 answers.append(tally.over(start, end))
             elif measure == "count":
                 answers.append(end - start)
@@ -76,7 +76,9 @@ class _Sum:
 
     def over(self, start: int, end: int) -> float:
         values = self.values
-        if abs(start - self.start) + abs(end - self.end) >= end - start:
+        if start == self.start and end >= self.end:
+            self.total += sum(values[self.end : end])
+        elif abs(start - self.start) + abs(end - self.end) >= end - start:
             self.total = sum(values[start:end])
         else:
             self.total += sum(values[start : self.start]) + sum(values[self.end : end])
