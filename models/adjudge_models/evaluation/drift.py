@@ -46,6 +46,8 @@ class Baseline:
     scored the held-out rows have other leaves, so other scores, than the tree that is served; and
     boosting refitted on all rows falls between the two.
     """
+    leeway: float
+    """The PSI that scores between those baselines can have against the nearest of them."""
 
     @classmethod
     def of(cls, table: Table, weights: Floats, scores: list[tuple[Ints, Floats]]) -> "Baseline":
@@ -61,10 +63,15 @@ class Baseline:
         kept = [(found[weighed[at]], weights[at[weighed[at]]]) for at, found in scores]
         kept = [(found, own / own.sum()) for found, own in kept if len(found)]
         references = [NumberBins.of_scores(*pair) for pair in kept]
+        leeway = 0.0
         if len(kept) > 1:
             pooled = NumberBins.of_scores(*map(np.concatenate, zip(*kept, strict=True)))
             references.append(replace(pooled, rows=min(bins.rows for bins in references)))
-        return cls(columns, references)
+            # Such scores are at most a quarter of the gap away, and PSI grows with its square.
+            first, (last, own) = references[0], kept[-1]
+            shares = np.bincount(first.place(last), own, len(first.shares)).astype(np.float64)
+            leeway = _psi(first.shares, shares, first.rows) / 16
+        return cls(columns, references, leeway)
 
     def column_drift(self, table: Table) -> dict[str, Drift]:
         return {
@@ -76,7 +83,10 @@ class Baseline:
 
     def score_drift(self, scores: Floats) -> Drift:
         """Against whichever baseline is nearest."""
-        found = [compare(b.shares, b.rows, b.count(scores), b.names(None)) for b in self.scores]
+        found = [
+            compare(b.shares, b.rows, b.count(scores), b.names(None), self.leeway)
+            for b in self.scores
+        ]
         return min(found, key=lambda drift: (drift["psi"] or 0) / (drift["watch_from"] or 1))
 
 
@@ -88,7 +98,9 @@ def some_rows(weights: Floats, most: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
-def compare(expected: Floats, baseline_rows: float, counts: Ints, names: list[str]) -> Drift:
+def compare(
+    expected: Floats, baseline_rows: float, counts: Ints, names: list[str], leeway: float = 0
+) -> Drift:
     """Set the counts of new rows against the shares that `baseline_rows` rows had."""
     rows, used = int(counts.sum()), np.flatnonzero((expected > 0) | (counts > 0))
     expected, actual = expected[used], counts[used] / max(rows, 1)
@@ -98,16 +110,19 @@ def compare(expected: Floats, baseline_rows: float, counts: Ints, names: list[st
     ]
     if rows < FEWEST_ROWS:
         return Drift(psi=None, status="too_few_rows", watch_from=None, shifted_from=None, bins=bins)
-    # Half a row of the smaller sample, added to both sides, keeps an empty bin finite.
-    floor = 0.5 / min(rows, baseline_rows)
-    psi = float((actual - expected) @ np.log((actual + floor) / (expected + floor)))
+    psi = _psi(expected, actual, min(rows, baseline_rows))
     # Between two samples of one population, PSI is a chi-square times this scale.
     freedom, scale = max(len(used) - 1, 1), 1 / rows + 1 / baseline_rows
     usual, utmost = freedom * scale, float(chdtri(freedom, _FALSE_ALARMS)) * scale
-    watch = max(_WATCH + usual, utmost)
+    watch = max(_WATCH + usual, utmost) + leeway
     shifted = watch + _SHIFTED - _WATCH
     status: Status = "shifted" if psi >= shifted else "watch" if psi >= watch else "stable"
     return Drift(psi=psi, status=status, watch_from=watch, shifted_from=shifted, bins=bins)
+
+
+def _psi(expected: Floats, actual: Floats, rows: float) -> float:
+    floor = 0.5 / rows  # Half a row, added to both sides, keeps an empty bin finite.
+    return float((actual - expected) @ np.log((actual + floor) / (expected + floor)))
 
 
 def _column_drift(bins: Bins, column: Column, values: Floats) -> Drift:
