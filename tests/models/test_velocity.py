@@ -15,6 +15,7 @@ from adjudge_models import (
     train,
 )
 from adjudge_models.columns.dates import parse_date, parse_timestamp
+from adjudge_models.retraining.shadow import compare_answers
 from adjudge_models.velocity.track import Question, Track
 from tests.cards import FRAUD, VELOCITY, event, events, oracle
 
@@ -84,6 +85,14 @@ def test_predict_never_guesses_a_history(pipeline):
     stream = events(seed=9)
     answers = pipeline.predict(pipeline.with_velocity(stream))
     assert [answer["velocity"] for answer in answers] == oracle(stream)
+
+
+@pytest.mark.parametrize(("window", "refusals"), [("1h", 0), ("5m", 20)])
+def test_a_shadow_reads_only_features_of_the_same_meaning(pipeline, window, refusals):
+    recipe = parse_recipe(FRAUD | {"velocity": [VELOCITY[0] | {"window": window}]})
+    shadow = train(Sheet.from_records(events()), recipe).pipeline
+    changes, _ = compare_answers(pipeline, shadow, pipeline.with_velocity(events(20)))
+    assert changes["refused"] == refusals
 
 
 def test_a_record_needs_the_entity_and_time_but_no_feature(pipeline):

@@ -27,7 +27,13 @@ def compare_answers(
     live: Pipeline, shadow: Pipeline, records: Sequence[Any]
 ) -> tuple[dict[str, Any], list[Notice]]:
     """How the two differ on logged records, with or without an outcome."""
-    answers = zip(live.answer(records, "none"), shadow.answer(records, "none"), strict=True)
+    unserved = _unserved_features(live, shadow)
+    own = (
+        [{k: v for k, v in r.items() if k not in unserved} for r in records]
+        if unserved
+        else records
+    )
+    answers = zip(live.answer(records, "none"), shadow.answer(own, "none"), strict=True)
     pairs = [pair for pair in answers if "errors" not in pair[0]]
     scored = [pair for pair in pairs if "errors" not in pair[1]]
     changes = count_changes([first for first, _ in scored], [second for _, second in scored])
@@ -43,12 +49,20 @@ def compare_answers(
     return changes | {"refused": len(refused), "agreement": agreement}, warnings
 
 
+def _unserved_features(live: Pipeline, shadow: Pipeline) -> set[str]:
+    """The shadow's velocity features that the log lacks, or holds with another meaning."""
+    own = shadow.velocity
+    return set(own.names) - own.shared_with(live.velocity) if own else set()
+
+
 def _performance(
     live: Pipeline, shadow: Pipeline, labelled: list[Case], total: int, warnings: list[Notice]
 ) -> dict[str, Any] | None:
     why, test = f"Under {FEWEST_CASES} decisions that both can score have an outcome.", None
     if not are_comparable(live, shadow):
         why = "The two do not predict the same target."
+    elif _unserved_features(live, shadow):
+        why = "The shadow has velocity features that the live version does not serve."
     elif labelled:
         records, outcomes = [c.record for c in labelled], Cells.of([c.outcome for c in labelled])
         try:

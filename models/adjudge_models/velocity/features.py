@@ -32,8 +32,8 @@ SHORT_HISTORY = notice(
 )
 _RECORD = (dict, Mapping)  # The first is much the quicker to check.
 _NO_HISTORY = (
-    "This velocity feature comes from earlier events. Pass the records, with those of the "
-    "window before them, through `pipeline.with_velocity` first."
+    "This velocity feature comes from earlier events, and the record was not given it. In Python, "
+    "pass the records, with those of the window before them, through `pipeline.with_velocity`."
 )
 _SUPPLIED = "The server works out this velocity feature. Leave it out of the record."
 
@@ -45,13 +45,6 @@ class Feature:
     measure: Measure
     column: str | None
     span: float
-
-    def __eq__(self, other: object) -> bool:
-        """Versions share a feature only if both its name and its meaning are the same."""
-        return isinstance(other, Feature) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.name)
 
 
 @dataclass(frozen=True)
