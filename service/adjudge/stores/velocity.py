@@ -6,10 +6,11 @@ many, since each step of a statement trades the GIL with the event loop.
 """
 
 import math
+import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 from zlib import crc32
 
 import msgspec
@@ -66,8 +67,8 @@ class Stream:
         if newest > through:
             self._index_others(connection)
         if self._began is None:
-            first = connection.exec_driver_sql(_FIRST, (start, self._id)).scalar()
-            self._began = _decode(first)[2] if first else None
+            first = _run(connection, _FIRST, (start, self._id)).fetchone()
+            self._began = _decode(first[0])[2] if first else None
         return bool(self._through >= newest)
 
     def measure(self, connection: Connection, events: list[list[Event]]) -> list[dict[str, Any]]:
@@ -105,15 +106,15 @@ class Stream:
             for decision, e in zip(ids, own, strict=True)
             if e
         ]
-        connection.exec_driver_sql(_INSERT, (self._id, _encode(rows).decode()))
-        connection.exec_driver_sql(_ADVANCE, (ids[-1], self._id))
+        _run(connection, _INSERT, (self._id, _encode(rows).decode()))
+        _run(connection, _ADVANCE, (ids[-1], self._id))
         self._through = ids[-1]
 
     def _state(self, connection: Connection) -> tuple[int, int, int, int, int]:
         names = self._model, self._definition
-        if not (found := connection.exec_driver_sql(_STATE, names).first()):
-            connection.exec_driver_sql(_CREATE, (*names, self._horizon()))
-            found = connection.exec_driver_sql(_STATE, names).one()
+        if not (found := _run(connection, _STATE, names).fetchone()):
+            _run(connection, _CREATE, (*names, self._horizon()))
+            found = _run(connection, _STATE, names).fetchone()
         return tuple(found)
 
     def _horizon(self) -> int:
@@ -125,7 +126,7 @@ class Stream:
     def _index_others(self, connection: Connection) -> None:
         """Makes events of decisions by versions with other features, or none."""
         after = max(self._through, self._horizon())
-        logged = connection.exec_driver_sql(_LOGGED, (self._model, after)).all()
+        logged = _run(connection, _LOGGED, (self._model, after)).fetchall()
         ids = [number for number, _ in logged] or [after]
         events, _ = self._velocity.read_events([_decode(record) for _, record in logged] or [{}])
         self.store(connection, ids, events)
@@ -171,8 +172,15 @@ def _tick(at: float) -> int:
     return math.floor(max(-_LARGEST_TICK, min(at, _LARGEST_TICK)))
 
 
+def _run(connection: Connection, statement: str, values: Sequence[Any]) -> sqlite3.Cursor:
+    # Straight to the driver: SQLAlchemy would cost more than these statements do.
+    return cast(sqlite3.Connection, connection.connection.driver_connection).execute(
+        statement, values
+    )
+
+
 def _json_rows(connection: Connection, query: str, *values: Any) -> list[Any]:
-    joined = connection.exec_driver_sql(query, values).scalar()
+    [(joined,)] = _run(connection, query, values)
     rows: list[Any] = _decode(f"[{joined or ''}]")
     return rows
 
