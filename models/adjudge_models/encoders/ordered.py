@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adjudge_models.arrays import Floats
+from adjudge_models.arrays import Array, Floats
 from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import quoted, spell
@@ -57,7 +57,7 @@ class Ordered:
         """Those flags read as a binary fraction: 0, 0.5, 0.75, 0.875..."""
         return [self._step(1 - np.exp2(-self.places))]
 
-    def _step(self, shares: Floats, suffix: str = "") -> Step:
+    def _step(self, shares: Array, suffix: str = "") -> Step:
         """A missing or unseen label gets the mean."""
         outputs, counts = (
             self.onto[0] + shares * (self.onto[1] - self.onto[0]),

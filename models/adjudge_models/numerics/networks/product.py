@@ -67,7 +67,7 @@ def multiply(
     right: Pointer,
     shape: tuple[int, int, int],
     start: Pointer,
-    start_step: int,
+    start_step: int | np.int64,
     out: Pointer,
 ) -> None:
     """out = start + left @ right, for a `shape` of rows, depth and padded width.

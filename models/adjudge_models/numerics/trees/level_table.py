@@ -36,10 +36,9 @@ def build_level_table(trees: Trees) -> Floats:
         )
         out = np.zeros(answers.shape)
         one = slice(tree, tree + 1)
-        own_edges = edges._replace(
-            points=edges.points[one], inverse_starts=edges.inverse_starts[one]
-        )
-        add_contributions(answers, wanted, out, *own, *own_edges)
+        terms = edges._replace(points=edges.points[one], inverse_starts=edges.inverse_starts[one])
+        arguments = (*own, *terms)
+        add_contributions(answers, wanted, out, *arguments)
         entries.append(out.reshape(outputs, -1))
     return np.hstack(entries)
 
