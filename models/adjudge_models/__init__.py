@@ -1,5 +1,8 @@
 """Tables in, decisions out: the models behind Adjudge, usable without a server."""
 
+from adjudge_models.advice.affinity import Affinity
+from adjudge_models.advice.recommendation import Option, Recommendation
+from adjudge_models.advice.suggestion import Suggestion
 from adjudge_models.catalogue import compile_kernels, describe_algorithms
 from adjudge_models.columns.cells import Cells, Sheet
 from adjudge_models.columns.profile import Profile, profile
@@ -13,17 +16,21 @@ from adjudge_models.tasks.base import Recipe
 from adjudge_models.training import Trained, revise, train
 
 __all__ = [
+    "Affinity",
     "AnyRecipe",
     "Cells",
     "Comparison",
     "Entrant",
     "InputError",
     "Judging",
+    "Option",
     "Pipeline",
     "Profile",
     "Recipe",
+    "Recommendation",
     "Run",
     "Sheet",
+    "Suggestion",
     "Trained",
     "compile_kernels",
     "describe_algorithms",

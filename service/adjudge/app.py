@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from adjudge.api import (
+    advice,
     batches,
     comparisons,
     datasets,
@@ -51,6 +52,7 @@ from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
 from adjudge.stores.outcomes import Outcomes
 from adjudge.stores.registry import Registry
+from adjudge.usecases.advice import Advice
 from adjudge.usecases.batches import BATCH_KIND, BatchScoring
 from adjudge.usecases.comparisons import COMPARISON_KIND, Comparisons
 from adjudge.usecases.evaluation import Evaluation
@@ -113,6 +115,7 @@ def create_app(settings: Settings) -> ASGIApp:
         comparisons,
         jobs,
         predict,
+        advice,
         batches,
         decisions,
         outcomes,
@@ -158,6 +161,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         training=Training(tables, uploads, registry, queue, blobs, pool, history),
         shadows=Shadows(registry, pool, settings.decision_log),
         evaluation=Evaluation(tables, registry, pool),
+        advice=Advice(tables, registry, pool),
         comparisons=Comparisons(database, tables, registry, queue, pool),
         batches=scored,
         batch_scoring=BatchScoring(database, tables, registry, scored, queue, pool, download),

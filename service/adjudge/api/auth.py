@@ -22,7 +22,8 @@ def needed_scope(method: str, path: str) -> Scope | None:
     if path.startswith(f"{PREFIX}/keys") or (method, path) == ("POST", f"{PREFIX}/decisions/erase"):
         return "admin"
     if method == "POST":
-        return "predict" if path.endswith("/predict") and path.count("/") == 5 else "train"
+        scores = path.endswith(("/predict", "/recommend")) and path.count("/") == 5
+        return "predict" if scores else "train"
     if method in ("GET", "HEAD"):
         return None if path in PUBLIC or path.startswith(f"{DOCS_FILES}/") else "read"
     return "admin" if path.startswith(f"{PREFIX}/models") else "train"

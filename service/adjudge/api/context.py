@@ -18,6 +18,7 @@ from adjudge.stores.keys import Key, Keys
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
 from adjudge.stores.versions import MODEL_NAME
+from adjudge.usecases.advice import Advice
 from adjudge.usecases.batches import BatchScoring
 from adjudge.usecases.comparisons import Comparisons
 from adjudge.usecases.evaluation import Evaluation
@@ -45,6 +46,7 @@ class Services:
     training: Training
     shadows: Shadows
     evaluation: Evaluation
+    advice: Advice
     comparisons: Comparisons
     batches: Batches
     batch_scoring: BatchScoring

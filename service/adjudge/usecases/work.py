@@ -12,7 +12,8 @@ from adjudge.stores.datasets import StoredTable
 from adjudge.stores.history import Search
 from adjudge.stores.outcomes import Tally
 from adjudge.stores.versions import Lineage, VersionContent
-from adjudge_models import Comparison, Judging
+from adjudge_models import Affinity, Comparison, Judging, Suggestion
+from adjudge_models.deriving.derivation import Derivation
 from adjudge_models.tasks.base import Explain
 
 T = TypeVar("T")
@@ -32,6 +33,16 @@ class Ingest(Work[StoredTable]):
     dataset: str
     source: Path | bytes
     options: FileOptions
+
+
+@dataclass(frozen=True)
+class Derive(Work[StoredTable]):
+    """Make, profile and store a dataset from `table`, and from `joined` if there is a join."""
+
+    dataset: str
+    table: StoredTable
+    joined: StoredTable | None
+    derivation: Derivation
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,22 @@ class Evaluate(Work[dict[str, Any]]):
     artifact: bytes
     rows: StoredTable | bytes
     judging: Judging
+
+
+@dataclass(frozen=True)
+class FindAffinity(Work[dict[str, Any]]):
+    artifact: bytes
+    rows: StoredTable | bytes
+    by: str | bytes
+    """A column, or the artifact of a segmentation model."""
+    question: Affinity
+
+
+@dataclass(frozen=True)
+class Suggest(Work[dict[str, Any]]):
+    artifact: bytes
+    rows: StoredTable | bytes
+    question: Suggestion
 
 
 @dataclass(frozen=True)

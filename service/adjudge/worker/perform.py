@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from adjudge.errors import DamagedError
+from adjudge.files.layout import FileReading
 from adjudge.files.limits import Limits
 from adjudge.files.records import read_records
 from adjudge.files.stored import dump_sheet, load_sheet
@@ -19,9 +20,12 @@ from adjudge.stores.versions import VersionContent
 from adjudge.usecases.work import (
     Compare,
     CompareShadow,
+    Derive,
     Evaluate,
+    FindAffinity,
     Ingest,
     Score,
+    Suggest,
     Survey,
     Train,
     Work,
@@ -31,6 +35,7 @@ from adjudge.worker.batch import score_dataset
 from adjudge.worker.log_work import LogWork, perform_on_log
 from adjudge.worker.survey import survey
 from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile
+from adjudge_models.errors import Notice
 
 
 def perform(work: Work[Any], settings: Settings, progress: Callable[[float], None]) -> object:
@@ -40,6 +45,8 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
     match work:
         case Ingest():
             return _ingest(work, blobs, settings)
+        case Derive():
+            return _derive(work, blobs, settings)
         case Score():
             return score_dataset(work, blobs, settings.folder("spool"), progress)
         case Survey():
@@ -50,6 +57,11 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
             return retraining.shadow(work, settings)
         case Evaluate(artifact, rows, judging):
             return artifacts.loads(artifact).evaluate(_sheet(rows, blobs, settings), judging)
+        case FindAffinity(artifact, rows, by, affinity):
+            groups = by if isinstance(by, str) else artifacts.loads(by)
+            return affinity.run(artifacts.loads(artifact), _sheet(rows, blobs, settings), groups)
+        case Suggest(artifact, rows, suggestion):
+            return suggestion.run(artifacts.loads(artifact), _sheet(rows, blobs, settings))
         case Compare(table, given, comparison):
             entrants = [
                 Entrant(name, parse_recipe(recipe), artifacts.loads(artifact) if artifact else None)
@@ -67,11 +79,24 @@ def _sheet(rows: StoredTable | bytes, blobs: Blobs, settings: Settings) -> Sheet
 
 def _ingest(work: Ingest, blobs: Blobs, settings: Settings) -> StoredTable:
     sheet, account = read_upload(work.source, work.options, settings)
+    return _store(work.dataset, sheet, account.warnings, account.file, blobs)
+
+
+def _derive(work: Derive, blobs: Blobs, settings: Settings) -> StoredTable:
+    joined = load_sheet(work.joined.read(blobs)) if work.joined else None
+    sheet, warnings = work.derivation.apply(load_sheet(work.table.read(blobs)), joined)
+    Limits.of(settings, settings.max_decoded_bytes).check_shape(sheet.rows, len(sheet.columns))
+    return _store(work.dataset, sheet, warnings, None, blobs)
+
+
+def _store(
+    dataset: str, sheet: Sheet, warnings: list[Notice], file: FileReading | None, blobs: Blobs
+) -> StoredTable:
     described = profile(sheet)
     content = dump_sheet(sheet)
-    blobs.put(blob_name(work.dataset), content)
-    described.warnings[:0] = account.warnings
-    return StoredTable(work.dataset, artifacts.checksum(content), described, account.file)
+    blobs.put(blob_name(dataset), content)
+    described.warnings[:0] = warnings
+    return StoredTable(dataset, artifacts.checksum(content), described, file)
 
 
 def _train(

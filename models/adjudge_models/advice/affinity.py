@@ -1,0 +1,124 @@
+"""Who would respond to a product: its mean predicted outcome in each group of customers."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.advice.what_if import WhatIf, association_notice, not_scored
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.spelling import MISSING, fold, label_key
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.evaluation.intervals import Sample
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.tasks.segmentation import SegmentJudge
+
+MOST_GROUPS = 1_000
+
+Groups = tuple[Ints, list[dict[str, Any]]]
+"""Each row's group, and the fields that name each group."""
+
+
+class Affinity(WhatIf, frozen=True):
+    record: dict[str, Any] = Field(description="The product's columns, given to every customer.")
+    level: float = Field(default=0.95, gt=0, lt=1, description="The level of the intervals.")
+
+    def run(self, pipeline: Pipeline, customers: Sheet, by: str | Pipeline) -> dict[str, Any]:
+        """`by` is a column of the customers, or a segmentation model."""
+        self.check_model(pipeline)
+        if not customers.rows:
+            raise InputError.at("dataset", "There are no customers in it.")
+        codes, names = (
+            _by_column(customers, by) if isinstance(by, str) else _by_model(customers, by)
+        )
+        reading, warnings = self._cross(pipeline, customers)
+        predicted = self.predict(pipeline, reading)
+        ends = np.cumsum(np.bincount(codes, minlength=len(names)))[:-1]
+        parts = np.split(predicted.values[np.argsort(codes, kind="stable")], ends)
+        is_share = predicted.label is not None
+        groups = [
+            name | self._average(part, is_share)
+            for name, part in zip(names, parts, strict=True)
+            if len(part)
+        ]
+        return {
+            "target": predicted.target,
+            "label": predicted.label,
+            **self._average(predicted.values, is_share),
+            "groups": sorted(groups, key=lambda group: -group["mean"]),
+            "warnings": [*warnings, association_notice()],
+        }
+
+    def _cross(self, pipeline: Pipeline, customers: Sheet) -> tuple[Reading, list[Notice]]:
+        """The customers as the model reads them, each with the product's columns."""
+        given, offered = set(map(fold, self.record)), set(map(fold, customers.columns))
+        scored = pipeline.schema.scored
+        own = [column for column in scored if fold(column.name) in given]
+        if not own:
+            names = ", ".join(column.name for column in scored[:30])
+            raise InputError.at("record", f"It sets none of the scored columns: {names}.")
+        cells = {k: v for k, v in self.record.items() if not not_scored(pipeline, [k])}
+        product = Reader(own, [], []).read_records([cells])
+        for fault in product.faults.get(0, []):
+            raise InputError.at(f"record.{fault['field']}", fault["message"])
+        warnings = product.notices[0] + not_scored(pipeline, self.record)
+        for name in (c.name for c in scored if fold(c.name) not in given | offered):
+            message = "Neither the record nor the dataset has this column, so it is missing."
+            warnings.append(notice("absent_column", message, name))
+
+        columns = {k: v for k, v in customers.columns.items() if fold(k) not in given}
+        columns |= Sheet.from_records([cells]).take(np.zeros(customers.rows, np.int64)).columns
+        reading = pipeline.schema.reader([]).read_sheet(Sheet(columns))
+        reading.raise_faults()
+        odd = Counter((n["code"], n["field"]) for found in reading.notices.values() for n in found)
+        for (code, field), rows in odd.items():
+            if fold(field or "") not in given:
+                message = f"{rows:,} of the customers have a value here that training never had."
+                warnings.append(notice(code, message, field))
+        return reading, warnings
+
+    def _average(self, outcomes: Floats, is_share: bool) -> dict[str, Any]:
+        mean = float(outcomes.mean())
+        margin = Sample.of(len(outcomes), None, self.level).margin(outcomes)
+        low, high = (0.0, 1.0) if is_share else (-math.inf, math.inf)
+        interval = [max(mean - margin, low), min(mean + margin, high)]
+        return {
+            "rows": len(outcomes),
+            "mean": mean,
+            "interval": interval if math.isfinite(margin) else None,
+        }
+
+
+def _by_column(customers: Sheet, name: str) -> Groups:
+    """Spellings of one value are one group, under the commonest. Missing values are the first."""
+    cells = customers.columns[find_column(name, customers.columns, "by")].spelled_out()
+    group_of_key: dict[str, int] = dict.fromkeys(MISSING - {"na"}, 0)
+    names: list[dict[str, Any]] = [{"group": None}]
+    groups = np.zeros(len(cells.spellings) + 1, np.int64)
+    for code in np.argsort(-cells.counts, kind="stable").tolist():
+        spelling = cells.spellings[code]
+        groups[code] = group_of_key.setdefault(label_key(spelling), len(names))
+        if groups[code] == len(names):
+            if len(names) > MOST_GROUPS:
+                message = f"It has over {MOST_GROUPS:,} values. Use a segmentation model."
+                raise InputError.at("by", message)
+            names.append({"group": spelling.strip()})
+    return groups[cells.spelling_codes], names
+
+
+def _by_model(customers: Sheet, segmentation: Pipeline) -> Groups:
+    if not isinstance(judge := segmentation.judge, SegmentJudge):
+        raise InputError.at("by", "This model finds no segments. Name a segmentation model.")
+    try:
+        reading = segmentation.reader.read_sheet(customers)
+        reading.raise_faults()
+    except InputError as error:
+        raise InputError(f"by: The customers cannot be segmented. {error}", error.faults) from None
+    segments = np.array([answer["segment"] for answer in judge.answer(reading, "none")], np.int64)
+    names = [{"group": p["segment"], "description": p["description"]} for p in judge.profiles]
+    return segments - 1, names

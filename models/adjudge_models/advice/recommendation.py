@@ -1,0 +1,109 @@
+"""Options for one case, best first by predicted outcome net of cost."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.advice.what_if import Predicted, WhatIf, association_notice, not_scored
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.spelling import fold
+from adjudge_models.errors import Fault, InputError, Notice, notice
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.plain import Spec
+
+MOST_OPTIONS = 1_000
+
+Money = Annotated[float, Field(ge=-1e18, le=1e18)]
+
+
+class Option(Spec, frozen=True):
+    set: dict[str, Any] = Field(description="The columns that it changes; none to do nothing.")
+    cost: Money = Field(default=0, description="Paid whatever the outcome.")
+    worth: Money | None = Field(default=None, description="Replaces the request's `worth`.")
+
+
+class Recommendation(WhatIf, frozen=True):
+    record: dict[str, Any] = Field(default={}, description="The facts that no option changes.")
+    options: list[Option] = Field(min_length=1, max_length=MOST_OPTIONS)
+    goal: Literal["max", "min"] = Field(description="Whether the outcome is a gain or a loss.")
+    worth: Annotated[Money, Field(gt=0)] | None = Field(
+        default=None,
+        description="What the label, or one unit of the value, gains or loses, in units of cost.",
+    )
+
+    def run(self, pipeline: Pipeline) -> dict[str, Any]:
+        self.check_model(pipeline)
+        reading = self._read(pipeline)
+        predicted = self.predict(pipeline, reading)
+        worths, sign = self._worths(predicted), 1 if self.goal == "max" else -1
+        nets = worths * predicted.values - sign * np.array([o.cost for o in self.options])
+        ranked = [
+            {
+                "option": index,
+                "set": self.options[index].set,
+                "cost": self.options[index].cost,
+                "outcome": float(predicted.values[index]),
+                "interval": predicted.intervals[index] if predicted.intervals else None,
+                "net": float(nets[index]),
+                "warnings": reading.notices[index] + not_scored(pipeline, self.options[index].set),
+            }
+            for index in np.argsort(-sign * nets, kind="stable").tolist()
+        ]
+        return {
+            "target": predicted.target,
+            "label": predicted.label,
+            "options": ranked,
+            "warnings": self._cautions(pipeline, predicted, ranked[0]["warnings"]),
+        }
+
+    def _read(self, pipeline: Pipeline) -> Reading:
+        """A row for each option. Columns that only a policy tests are not needed."""
+        scored = {fold(column.name) for column in pipeline.schema.scored}
+        facts = [(fold(key), key) for key in self.record if fold(key) in scored]
+        records = []
+        for option in self.options:
+            changed = set(map(fold, option.set))
+            kept = {key: self.record[key] for folded, key in facts if folded not in changed}
+            records.append(kept | {k: v for k, v in option.set.items() if fold(k) in scored})
+        reading = pipeline.schema.reader([]).read_records(records)
+        if reading.faults:
+            faults: list[Fault] = [
+                {"row": row, **fault}
+                for row in sorted(reading.faults)
+                for fault in reading.faults[row]
+            ]
+            first = faults[0]
+            where = f"The record under option {first['row']} cannot be scored"
+            raise InputError(f"{where}. {first['field']}: {first['message']}", faults[:100])
+        return reading
+
+    def _worths(self, predicted: Predicted) -> Floats:
+        given = [self.worth if option.worth is None else option.worth for option in self.options]
+        if None not in given:
+            return np.array(given, np.float64)
+        if any(worth is not None for worth in given):
+            raise InputError.at("worth", "Give it for every option, or once for the request.")
+        if predicted.label is not None and len({option.cost for option in self.options}) > 1:
+            message = (
+                "A probability cannot be set against a cost until the label has a worth. Say "
+                "what it gains or loses, in the units of `cost`."
+            )
+            raise InputError.at("worth", message)
+        return np.ones(len(given))
+
+    def _cautions(
+        self, pipeline: Pipeline, predicted: Predicted, of_best: list[Notice]
+    ) -> list[Notice]:
+        known = set(map(fold, pipeline.schema.by_name))
+        unknown = [key[:100] for key in self.record if fold(key) not in known][:10]
+        message = "The model does not know this key, and ignored it."
+        cautions = [notice("unknown_field", message, key) for key in unknown]
+        if any(warning["code"] != "not_scored" for warning in of_best):
+            message = "The best option lies outside the training data, so its outcome is a guess."
+            cautions.append(notice("best_is_untried", message))
+        if len(self.options) > 1 and np.ptp(predicted.values) == 0:
+            message = "The model predicts the same outcome for every option."
+            cautions.append(notice("no_difference", message))
+        return [*cautions, association_notice()]

@@ -1,0 +1,135 @@
+"""Active learning: the rows that a classifier is least sure of, spread over its doubts."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Flags, Floats, Ints
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.spelling import fold
+from adjudge_models.columns.table import Table
+from adjudge_models.encoders.steps import Encoder
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.evaluation.fingerprints import hash_rows
+from adjudge_models.numerics.losses import probabilities
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.plain import Spec
+from adjudge_models.tasks.class_judge import ClassJudge
+from adjudge_models.tasks.verdicts import VerdictJudge
+
+MOST_SUGGESTED = 2_000
+MOST_SEARCHED = 100_000
+_SHORTLIST_FOR_EACH = 3
+_DIMENSIONS = 64
+
+
+class Suggestion(Spec, frozen=True):
+    count: int = Field(default=10, ge=1, le=MOST_SUGGESTED, description="How many rows to label.")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Draws the sample of a large pool.")
+
+    def run(self, pipeline: Pipeline, pool: Sheet) -> dict[str, Any]:
+        if not isinstance(judge := pipeline.judge, ClassJudge):
+            raise InputError.at("model", "This needs a model that predicts labels.")
+        classes, predictor = judge.classifier.classes, judge.classifier.predictor
+        random, warnings = np.random.default_rng(self.seed), list[Notice]()
+        rows = unlabelled = np.flatnonzero(~_labelled(pool, classes.column))
+        if not len(rows):
+            message = "Every row has a label already. Leave it empty in the rows to choose from."
+            raise InputError.at(classes.column.name, message)
+        if len(rows) > MOST_SEARCHED:
+            rows = np.sort(random.choice(rows, MOST_SEARCHED, replace=False))
+            message = f"A random {MOST_SEARCHED:,} of the unlabelled rows were searched."
+            warnings.append(notice("sampled", message))
+        table, places, skipped = self._candidates(pipeline, pool, rows, warnings)
+
+        suggestions = []
+        if len(table):
+            shares = probabilities(predictor.margins(table))
+            top_two = np.partition(shares, -2, axis=1)[:, -2:]
+            doubts = 1 - (top_two[:, 1] - top_two[:, 0])
+            # Shuffled first, so that ties do not favour the top of the file.
+            order = random.permutation(len(table))
+            order = order[np.argsort(-doubts[order], kind="stable")]
+            shortlist = order[: self.count * _SHORTLIST_FOR_EACH]
+            points = _embed(predictor.encoders[0], table.take(shortlist), random)
+            has_shares = not isinstance(judge, VerdictJudge)
+            for index in shortlist[_spread(points, doubts[shortlist], self.count)].tolist():
+                row, best = int(rows[places[index]]), int(shares[index].argmax())
+                guess = classes.labels[best] if has_shares or doubts[index] < 1 else None
+                found = {"row": row, "uncertainty": float(doubts[index]), "label": guess}
+                suggestions.append(found | {"record": pool.record(row)})
+        if len(suggestions) < self.count:
+            message = f"Only {len(suggestions)} rows are new, distinct and unlabelled."
+            warnings.append(notice("few_rows", message))
+        return {
+            "rows": pool.rows,
+            "skipped": {"labelled": pool.rows - len(unlabelled), **skipped},
+            "suggestions": suggestions,
+            "warnings": warnings,
+        }
+
+    def _candidates(
+        self, pipeline: Pipeline, pool: Sheet, rows: Ints, warnings: list[Notice]
+    ) -> tuple[Table, Ints, dict[str, int]]:
+        """Those of `rows` that could teach something, their places in it, and what was skipped."""
+        pool, reader = pipeline.extend(pool), pipeline.schema.reader([])
+        reading = reader.read_sheet(pool.take(rows), reader.conventions_of(pool))
+        readable = np.delete(np.arange(len(rows)), list(reading.faults))
+        if reading.faults:
+            fault = reading.faults[first := min(reading.faults)][0]
+            message = (
+                f"{len(reading.faults):,} of the rows cannot be read. The first is row "
+                f"{rows[first]}, {fault['field']}: {fault['message']}"
+            )
+            if not len(readable):
+                raise InputError(message, [{"row": int(rows[first]), **fault}])
+            warnings.append(notice("unreadable_rows", message, fault["field"]))
+        values = reading.table.values
+        distinct = readable[np.sort(np.unique(hash_rows(values[readable]), return_index=True)[1])]
+        new = distinct
+        if seen := pipeline.seen:
+            unseen = distinct[~seen.match(values[distinct])]
+            # Where different cases often look the same, a look-alike is better than no row.
+            new = unseen if seen.are_telling or len(unseen) >= self.count else distinct
+        skipped = {
+            "unreadable": len(rows) - len(readable),
+            "duplicate": len(readable) - len(distinct),
+            "trained_on": len(distinct) - len(new),
+        }
+        return reading.table.take(new), new, skipped
+
+
+def _labelled(pool: Sheet, target: LabelColumn) -> Flags:
+    for name, cells in pool.columns.items():
+        if fold(name) == fold(target.name):
+            return ~np.isnan(cells.read([target.parse(text) for text in cells.spellings]))
+    return np.zeros(pool.rows, bool)
+
+
+def _embed(encoder: Encoder, table: Table, random: np.random.Generator) -> Floats:
+    """The rows as the model sees them, projected at random, which keeps distances roughly."""
+    design, points = encoder.transform(table), np.zeros((len(table), _DIMENSIONS))
+    for feature, values in zip(encoder.features, design.dense.T, strict=False):
+        distinct, codes = np.unique(values, return_inverse=True)
+        if feature.levels:
+            points += random.normal(size=(len(distinct), _DIMENSIONS))[codes] / 2
+        else:  # By rank, so that neither a unit nor an outlier counts.
+            points += np.outer(codes / max(len(distinct) - 1, 1), random.normal(size=_DIMENSIONS))
+    if design.sparse is not None:
+        used = design.sparse[:, np.unique(design.sparse.indices)]
+        points += used @ random.normal(size=(used.shape[1], _DIMENSIONS))
+    return points
+
+
+def _spread(points: Floats, doubts: Floats, count: int) -> Ints:
+    """From the first point on, the one with the most doubt times distance to those chosen."""
+    squares, gaps = (points * points).sum(axis=1), np.full(len(points), np.inf)
+    chosen, is_free = [0], np.ones(len(points), bool)
+    while len(chosen) < min(count, len(points)):
+        last = chosen[-1]
+        is_free[last] = False
+        gaps = np.minimum(gaps, (squares + squares[last] - 2 * (points @ points[last])).clip(0))
+        chosen.append(int(np.where(is_free, doubts * np.sqrt(gaps), -1).argmax()))
+    return np.array(chosen, np.int64)

@@ -1,0 +1,99 @@
+"""What questions about a changed record share: the outcome to follow, and their cautions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.cells import find_column
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.settings import Label
+from adjudge_models.columns.spelling import fold, quoted
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.numerics.losses import probabilities
+from adjudge_models.pipeline import Pipeline
+from adjudge_models.plain import Spec
+from adjudge_models.tasks.class_judge import ClassJudge
+from adjudge_models.tasks.verdicts import VerdictJudge
+
+_MOST_NAMED = 10
+_NO_OUTCOME = "This needs a model that gives a record a value or probabilities."
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One outcome for each row: a label's probability, or else a value."""
+
+    target: str
+    label: str | None
+    values: Floats
+    intervals: list[list[float] | None] | None = None
+
+
+class WhatIf(Spec, frozen=True):
+    label: Label | None = Field(
+        default=None, description="The label whose probability is the outcome; by default `event`."
+    )
+    target: str | None = Field(
+        default=None, description="The target whose value is the outcome, if there are several."
+    )
+
+    def check_model(self, pipeline: Pipeline) -> None:
+        judge = pipeline.judge
+        if isinstance(judge, VerdictJudge) or judge.loss_name is None:
+            raise InputError.at("model", _NO_OUTCOME)
+        if pipeline.velocity:
+            message = "Its velocity features need a real event; train a version without them."
+            raise InputError.at("model", message)
+
+    def predict(self, pipeline: Pipeline, reading: Reading) -> Predicted:
+        if isinstance(pipeline.judge, ClassJudge):
+            return self._probability(pipeline.judge, reading)
+        return self._value(pipeline, reading)
+
+    def _probability(self, judge: ClassJudge, reading: Reading) -> Predicted:
+        classes = judge.classifier.classes
+        target = find_column(self.target or classes.column.name, [classes.column.name], "target")
+        index = classes.event if self.label is None else classes.index(self.label, "label")
+        if index is None:
+            known = ", ".join(map(quoted, classes.labels[:20]))
+            raise InputError.at("label", f"Say whose probability is the outcome: {known}.")
+        shares = probabilities(judge.classifier.predictor.margins(reading.table))
+        return Predicted(target, classes.labels[index], shares[:, index])
+
+    def _value(self, pipeline: Pipeline, reading: Reading) -> Predicted:
+        answers = pipeline.judge.answer(reading, "none")
+        if "value" not in answers[0]:
+            raise InputError.at("model", _NO_OUTCOME)
+        if self.label is not None:
+            raise InputError.at("label", "This model predicts a value, so leave the label out.")
+        values, intervals = [a["value"] for a in answers], [a.get("interval") for a in answers]
+        if not isinstance(values[0], dict):
+            own = pipeline.judge.outcome_column(pipeline.schema)
+            names = [own.name if own else "value"]
+            target = find_column(self.target or names[0], names, "target")
+            return Predicted(target, None, np.array(values), intervals)
+        if self.target is None:
+            known = ", ".join(map(quoted, values[0]))
+            raise InputError.at("target", f"Say which target is the outcome: {known}.")
+        target = find_column(self.target, values[0], "target")
+        picked = np.array([value[target] for value in values])
+        return Predicted(target, None, picked, [both and both[target] for both in intervals])
+
+
+def not_scored(pipeline: Pipeline, keys: Iterable[str]) -> list[Notice]:
+    """A warning for each key that cannot move the outcome."""
+    scored = {fold(column.name) for column in pipeline.schema.scored}
+    idle = [key[:100] for key in keys if fold(key) not in scored][:_MOST_NAMED]
+    message = "The model does not score this column, so setting it changes nothing."
+    return [notice("not_scored", message, key) for key in idle]
+
+
+def association_notice() -> Notice:
+    return notice(
+        "association_not_cause",
+        "History shows association, not cause. Unless past choices were made at random, an "
+        "outcome may reflect which cases were given them. Confirm with a randomised trial.",
+    )
