@@ -6,19 +6,26 @@ import numpy as np
 
 from adjudge_models.arrays import Floats
 from adjudge_models.evaluation.bands import predicted_against_actual
-from adjudge_models.evaluation.intervals import Sample, around, normal_quantile
+from adjudge_models.evaluation.intervals import Sample, around, normal_quantile, wilson
 from adjudge_models.evaluation.report import Evaluation, Findings
 
 
 def evaluate_values(
-    truth: Floats, predicted: Floats, *, weights: Floats | None = None, level: float = 0.95
+    truth: Floats,
+    predicted: Floats,
+    *,
+    ends: Floats | None = None,
+    weights: Floats | None = None,
+    level: float = 0.95,
 ) -> Evaluation:
     """Measure `predicted` against `truth`. Rows of weight zero are left out.
 
+    `ends` has each row's predicted interval.
     `max_error` has no interval: more rows can only raise it.
     """
     if weights is not None and not (kept := weights > 0).all():
         truth, predicted, weights = truth[kept], predicted[kept], weights[kept]
+        ends = None if ends is None else ends[kept]
     sample, findings = Sample.of(len(truth), weights, level), Findings()
     # Squares can overflow; `Findings` reports a measure that did as undefined.
     with np.errstate(all="ignore"):
@@ -28,6 +35,11 @@ def evaluate_values(
         mean_square, bounds = sample.mean_loss(errors**2)
         findings.add("rmse", mean_square**0.5, bounds and (bounds[0] ** 0.5, bounds[1] ** 0.5))
         findings.add("max_error", errors.max())
+        if ends is not None:
+            inside = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
+            covered = min(sample.mean(inside.astype(np.float64)), 1)
+            findings.add("coverage", covered, wilson(covered, sample.size, level))
+            findings.add("width", *sample.mean_loss(ends[:, 1] - ends[:, 0]))
     findings.curves["predicted_against_actual"] = predicted_against_actual(
         predicted, truth, sample.shares, most_bands=100
     )

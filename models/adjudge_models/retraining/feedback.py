@@ -59,6 +59,8 @@ def join(dataset: Sheet, recipe: Supervised, cases: Sequence[Case]) -> Joined:
     dataset, velocity = recipe.with_velocity(dataset)
     if not cases:
         return Joined(dataset, recipe, [])
+    if not isinstance(recipe.target, str) or getattr(recipe, "censored", None):
+        raise InputError.at("feedback", "It needs one target, with no `censored`.")
     settings = column_settings(recipe, list(dataset.columns))
     role_of = {
         find_column(name, dataset.columns, role): role

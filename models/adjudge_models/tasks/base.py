@@ -1,6 +1,7 @@
 """What every task offers: a recipe that trains, and the judge that comes of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -26,9 +27,14 @@ from adjudge_models.velocity.features import Velocity
 Explain = Literal["adverse", "none", "all"]
 Answer = dict[str, Any]
 
+NO_ROW_ANSWERS = "This model continues a series, and scores no rows. Ask predict for a horizon."
+
+NOT_BY_ROW = "This model does not answer the rows of a table. Send its records to predict."
+
 LOWER_IS_BETTER = frozenset(
-    {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error"}
+    {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error", "width"}
     | {"bad_rate", "review_rate", "block_rate", "referral_rate", "mean_candidates"}
+    | {"naive_mae", "seasonal_naive_mae"}
     | {"quantisation_error", "topographic_error"}
 )
 
@@ -69,8 +75,57 @@ class Judge(ABC):
         """The column that reads a true answer, if the task has one."""
         return None
 
+    def learned_rules(self) -> list[dict[str, Any]] | None:
+        """The IF/THEN rules that are the whole model, if it is made of such."""
+        models = self.summary().get("models", [])
+        return models[0].get("rules") if len(models) == 1 else None
+
     @abstractmethod
     def summary(self) -> dict[str, Any]: ...
+
+
+class RecordJudge(Judge):
+    """A judge whose records are not rows of its training table, so that it reads them itself."""
+
+    @property
+    @abstractmethod
+    def example(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def record_schema(self) -> dict[str, Any]:
+        """The `properties` and `required` of a record's JSON Schema."""
+
+    @abstractmethod
+    def answer_records(self, records: Sequence[Any], explain: Explain) -> list[Answer]:
+        """One new dict for each record: an answer with its `warnings`, or only `errors`."""
+
+    @abstractmethod
+    def evaluate_sheet(self, sheet: Sheet, judging: Judging) -> dict[str, Any]:
+        """`sheet` is laid out as the training table was."""
+
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        raise InputError(NOT_BY_ROW)
+
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
+        return self.evaluate_sheet(sheet, judging)
+
+
+class Sequel(Judge):
+    """A judge that continues its table. A request becomes one question for each step ahead.
+
+    A question stands alone, so it is answered, logged and replayed just as a record is.
+    """
+
+    @abstractmethod
+    def questions(self, records: list[Any], horizon: int | None) -> list[Any]: ...
+
+    @abstractmethod
+    def reply(self, questions: Sequence[Any]) -> list[Answer]: ...
+
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        raise InputError.at("model", NO_ROW_ANSWERS)
 
 
 @dataclass(frozen=True)
@@ -121,7 +176,7 @@ class Recipe(Spec, ABC, frozen=True):
 def unmet(require: dict[str, float], metrics: dict[str, float | None]) -> list[str]:
     misses = []
     for name, bar in require.items():
-        value, is_loss = metrics.get(name), name in LOWER_IS_BETTER
+        value, is_loss = metrics.get(name), name.rpartition(".")[2] in LOWER_IS_BETTER
         if value is None:
             misses.append(f"{name} is required, but could not be measured.")
         elif value > bar if is_loss else value < bar:

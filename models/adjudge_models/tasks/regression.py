@@ -1,105 +1,217 @@
-"""Regression: a number for each record."""
+"""Regression: a number for each record, with an interval."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
-from adjudge_models.arrays import Floats
-from adjudge_models.columns.cells import Sheet
-from adjudge_models.columns.column import Column
-from adjudge_models.columns.profile import ColumnProfile
-from adjudge_models.columns.reading import Reading
-from adjudge_models.columns.schema import Schema
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.profile import ColumnProfile, Profile
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
-from adjudge_models.columns.table import Table
+from adjudge_models.columns.spelling import fold
 from adjudge_models.errors import InputError
+from adjudge_models.evaluation import survival
 from adjudge_models.evaluation.regression import evaluate_values
-from adjudge_models.evaluation.splits import Judging
+from adjudge_models.evaluation.splits import Split
 from adjudge_models.fitting.fit import Fitted
-from adjudge_models.fitting.predictor import Predictor
+from adjudge_models.fitting.spread import fit_spread
 from adjudge_models.learners.base import Goal
-from adjudge_models.plain import stored
-from adjudge_models.tasks.base import Answer, Explain, Judge
-from adjudge_models.tasks.explaining import add_contributions
-from adjudge_models.tasks.roles import TrainingTable
-from adjudge_models.tasks.supervised import Prepared, Supervised, no_target_notice, weights_of
-from adjudge_models.tasks.targets import read_column_of
-from adjudge_models.tasks.tracking import ValueTracker
+from adjudge_models.numerics.run import Run
+from adjudge_models.plain import Spec
+from adjudge_models.tasks.base import Judge, Outcome, unmet
+from adjudge_models.tasks.roles import TrainingTable, column_settings
+from adjudge_models.tasks.several import SeveralJudge, join_outcomes
+from adjudge_models.tasks.supervised import Prepared, Supervised, no_target_notice
+from adjudge_models.tasks.survival import Censored, fit_survival
+from adjudge_models.tasks.value_judge import RegressionJudge, either_side
+
+_MOST_TARGETS = 50
+_MEASURES = ("r2", "correlation", "mae", "rmse", "max_error", "coverage", "width")
 
 
-@stored("regression")
-class RegressionJudge(Judge):
-    predictor: Predictor
-    target: str
-    weight: str | None
-    level: float
+def _one_or_several(given: str | list[str]) -> str | list[str]:
+    if isinstance(given, str):
+        return given
+    if not 1 <= len(given) <= _MOST_TARGETS or len(set(map(fold, given))) < len(given):
+        raise ValueError(f"List 1 to {_MOST_TARGETS} columns, each once")
+    return given if len(given) > 1 else given[0]
 
-    @property
-    def tracker(self) -> ValueTracker:
-        return ValueTracker(self.level)
 
-    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        table = reading.table
-        answers = [{"value": value} for value in self.predictor.margins(table)[:, 0].tolist()]
-        if explain == "all":
-            found = self.predictor.contributions(table, np.zeros(len(table), np.int64))
-            add_contributions(answers, self.predictor, table, len(table.columns), *found)
-        return answers
-
-    def evaluate(
-        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
-    ) -> dict[str, Any]:
-        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
-        if not (rows := np.flatnonzero(~np.isnan(truth))).size:
-            raise InputError.at(self.target, "No row has a value here, so none can be judged.")
-        weights = weights_of(sheet, rows, schema, self.weight)
-        predicted = self.predictor.margins(table.take(rows))[:, 0]
-        level = judging.level if "level" in judging.model_fields_set else self.level
-        evaluation = evaluate_values(truth[rows], predicted, weights=weights, level=level)
-        evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
-        return dict(evaluation)
-
-    @property
-    def loss_name(self) -> str:
-        return "squared_error"
-
-    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
-        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
-        errors: Floats = self.predictor.margins(table)[:, 0] - truth
-        return errors * errors
-
-    def outcome_column(self, schema: Schema) -> Column:
-        return schema.by_name[self.target]
-
-    def summary(self) -> dict[str, Any]:
-        return {"target": self.target, "models": self.predictor.summary()}
+class RegressionPolicy(Spec, frozen=True):
+    coverage: float = Field(
+        default=0.9, ge=0.5, le=0.999, description="The share of true values that intervals hold."
+    )
 
 
 class Regression(Supervised, frozen=True):
-    """Predict a number."""
+    """Predict a number, several numbers, or a time to failure."""
 
     target_type: ClassVar[ColumnType] = "number"
-    measures: ClassVar[tuple[str, ...]] = ("r2", "correlation", "mae", "rmse", "max_error")
+    measures: ClassVar[tuple[str, ...]] = _MEASURES
     task: Literal["regression"] = "regression"
+    # A list is split into recipes of one target before the base class sees it.
+    target: Annotated[str | list[str], AfterValidator(_one_or_several)]  # type: ignore[assignment]
+    censored: Censored | None = Field(
+        default=None, description="Which units had not failed yet; `target` is then a duration."
+    )
+    policy: RegressionPolicy = RegressionPolicy()
+
+    def check(self, profile: Profile) -> None:
+        self._check_settings()
+        for one in self._each():
+            Supervised.check(one, profile)
+
+    def fit(self, sheet: Sheet, run: Run) -> Outcome:
+        self._check_settings()
+        if self.censored:
+            prepared = self.prepare(sheet)
+            return fit_survival(prepared, self.censored, self.validation, self.policy.coverage, run)
+        count = len(self._targets)
+        return self._for_each(
+            sheet,
+            lambda i, one, rows: Supervised.fit(one, rows, run.part(i / count, (i + 1) / count)),
+        )
+
+    def revise(self, sheet: Sheet, earlier: Outcome) -> Outcome:
+        if self.censored:  # The likelihood has one maximum, so the model comes out the same.
+            return self.fit(sheet, Run(self.seed))
+        judge = earlier.judge
+        judges = list(judge.judges.values()) if isinstance(judge, SeveralJudge) else [judge]
+        return self._for_each(
+            sheet,
+            lambda i, one, rows: Supervised.revise(one, rows, replace(earlier, judge=judges[i])),
+        )
+
+    def unmet(self, metrics: dict[str, float | None]) -> list[str]:
+        """With several targets, a bare measure is required of each."""
+        if isinstance(self.target, str):
+            return super().unmet(metrics)
+        spelled = {fold(name): name for name in metrics}
+        names = {
+            spelled.get(fold(name), name): bar
+            for given, bar in self.require.items()
+            for name in ([given] if "." in given else [f"{t}.{given}" for t in self.target])
+        }
+        return unmet(names, metrics)
+
+    def prepare(self, sheet: Sheet) -> Prepared:
+        if not isinstance(self.target, str):
+            message = "Versions and recipes are compared on one target. Evaluate each instead."
+            raise InputError.at("target", message)
+        return Supervised.prepare(self._each()[0], sheet)
+
+    def shared_folds(self, sheet: Sheet, count: int) -> tuple[Ints, list[Split]]:
+        self._check_comparable()
+        return super().shared_folds(sheet, count)
+
+    def cross_validate(self, sheet: Sheet, splits: list[Split], run: Run) -> list[dict[str, Any]]:
+        self._check_comparable()
+        return super().cross_validate(sheet, splits, run)
+
+    @property
+    def _targets(self) -> list[str]:
+        return [self.target] if isinstance(self.target, str) else self.target
+
+    def _each(self) -> list["Regression"]:
+        """A recipe for each target, which leaves the others out."""
+        columns = self.columns
+        if self.censored:  # Its labels may be 0 and 1.
+            columns = {n: c for n, c in columns.items() if fold(n) != fold(self.censored.column)}
+            columns[self.censored.column] = ColumnSettings(type="label")
+        return [
+            self.model_copy(
+                update={
+                    "target": target,
+                    "ignore": self.ignore + [name for name in self._targets if name != target],
+                    "columns": columns,
+                    "require": {},
+                }
+            )
+            for target in self._targets
+        ]
+
+    def _for_each(
+        self, sheet: Sheet, work: Callable[[int, "Regression", Sheet], Outcome]
+    ) -> Outcome:
+        if isinstance(self.target, str):
+            return work(0, self, sheet)
+        names = [find_column(target, sheet.columns, "target") for target in self.target]
+        settings = column_settings(self, list(sheet.columns))
+        values = [read_column(n, sheet.columns[n], settings.get(n)).values for n in names]
+        rows = np.flatnonzero(~np.isnan(values).any(axis=0))
+        if not len(rows):
+            raise InputError.at("target", "No row has all the targets. Train a model for each.")
+        complete = self.with_velocity(sheet)[0].take(rows)
+        outcome = join_outcomes(
+            {names[i]: work(i, r, complete) for i, r in enumerate(self._each())}
+        )
+        outcome.report["warnings"] += no_target_notice(
+            sheet.rows - len(rows), " or no ".join(names)
+        )
+        return outcome
+
+    def _check_settings(self) -> None:
+        is_several, targets = len(self._targets) > 1, set(map(fold, self._targets))
+        for name in self.require:
+            target, dot, measure = name.rpartition(".")
+            known = survival.MEASURES if self.censored else _MEASURES
+            if measure not in known or (dot and not (is_several and fold(target) in targets)):
+                raise InputError.at(f"require.{name}", f"The measures are {', '.join(known)}.")
+        for name in self.features or ():
+            if fold(name) in targets:
+                raise InputError.at("features", f"'{name}' is a target, so it cannot be scored.")
+        for setting in ("censored", "selection") if is_several else ():
+            if getattr(self, setting):
+                raise InputError.at(setting, "This needs one target. Train a model for each.")
+        if self.censored and self.algorithm.name != "auto":
+            raise InputError.at("algorithm", "`censored` fits a Weibull model; leave this out.")
+        for setting in ("selection", "max_missing") if self.censored else ():
+            if getattr(self, setting) is not None:
+                raise InputError.at(setting, "This cannot be used with `censored`.")
+
+    def _check_comparable(self) -> None:
+        if self.censored:
+            raise InputError.at("censored", "Comparisons do not take it. Evaluate each version.")
+
+    def _check_velocity(self, columns: list[ColumnProfile]) -> None:
+        for one in self._each():
+            Supervised._check_velocity(one, columns)
+
+    def _named(self) -> dict[str, str | None]:
+        return super()._named() | {"censored": self.censored.column if self.censored else None}
 
     def _check_target(self, target: ColumnProfile) -> Goal:
-        if (self.columns.get(self.target, ColumnSettings()).type or target.type) != "number":
+        given = {fold(n): c for n, c in self.columns.items()}.get(
+            fold(target.name), ColumnSettings()
+        )
+        if (given.type or target.type) != "number":
             remedy = target.ambiguity or "For labels, use task 'classification'."
             raise InputError.at("target", f"'{target.name}' does not hold numbers. {remedy}")
         return "regression"
 
     def _fitted_of(self, judge: Judge) -> Fitted:
-        raise InputError.at("policy", "The task 'regression' has no policy.")
+        assert isinstance(judge, RegressionJudge)
+        return judge.fitted
 
     def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, list[str]]:
         return source.typed[name].values, []
 
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         lesson, named, held = prepared.lesson, prepared.roles.named, fitted.reported
-        weights = lesson.weights[held.rows] if self.weight else None
-        level = self.validation.level
+        level, coverage, values = self.validation.level, self.policy.coverage, held.margins[:, 0]
+        spread, widths = fit_spread(lesson, fitted, prepared.splitter.units(), coverage, self.seed)
         report = evaluate_values(
-            lesson.target[held.rows], held.margins[:, 0], weights=weights, level=level
+            lesson.target[held.rows],
+            values,
+            ends=either_side(values, widths),
+            weights=lesson.weights[held.rows] if self.weight else None,
+            level=level,
         )
-        judge = RegressionJudge(fitted.predictor, named["target"], named.get("weight"), level)
+        judge = RegressionJudge(
+            fitted, spread, coverage, named["target"], named.get("weight"), level
+        )
         return judge, dict(report)

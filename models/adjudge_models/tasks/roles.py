@@ -1,16 +1,19 @@
 """Which columns of a table a recipe scores, and which it leaves out and why."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.inference import Typed, read_column
 from adjudge_models.columns.profile import ColumnProfile, profile_column, reading_notices
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
+from adjudge_models.columns.text import TextColumn, code_of, words_in
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.tasks.base import Recipe
 
@@ -40,6 +43,7 @@ def assign_roles(
     named: Mapping[str, str | None],
     audit: list[str],
     made: Sequence[str] = (),
+    scores_text: bool = True,
 ) -> Roles:
     """Works on profiles, so that a recipe is checked at once just as training will take it.
 
@@ -64,15 +68,16 @@ def assign_roles(
             return None if column.left_out == "identifier" else column.left_out
         if listed:
             return "not in features"
-        declared = settings.get(column.name, ColumnSettings()).type
-        return column.left_out or ("text" if (declared or column.type) == "text" else None)
+        if not is_text(column, settings) or column.left_out in ("empty", "constant"):
+            return column.left_out
+        return None if scores_text else "text"
 
     left_out = {c.name: reason for c in columns if (reason := reason_to_leave(c))}
     for role, name in roles.items():
         if by_name[name].left_out == "empty":
             raise InputError.at(role, f"The column '{name}' is empty.")
     scored = [name for name in by_name if name not in left_out]
-    if not scored:
+    if not scored and "censored" not in roles:  # Lifetimes alone have a distribution to fit.
         reasons = "; ".join(f"{name}: {why}" for name, why in list(left_out.items())[:10])
         raise InputError.at("features", f"No column is left to score ({reasons}).")
     for name in [*scored, *(name for role, name in roles.items() if role != "group")]:
@@ -81,6 +86,11 @@ def assign_roles(
         if (why := by_name[name].ambiguity) and not is_settled and not _settles(given, why):
             raise InputError.at(name, f"This column is ambiguous. {why}")
     return Roles(roles, audit, scored, left_out, settings)
+
+
+def is_text(column: ColumnProfile, settings: Mapping[str, ColumnSettings]) -> bool:
+    given = settings.get(column.name, ColumnSettings())
+    return (given.type or ("text" if given.implies_text else column.type)) == "text"
 
 
 def _settles(given: ColumnSettings, ambiguity: str) -> bool:
@@ -116,16 +126,20 @@ class TrainingTable:
         return [profile_column(typed) for typed in self.typed.values()]
 
     def schema(self, roles: Roles) -> Schema:
-        scored = [self.typed[name].column for name in roles.scored]
+        scored = [self._scored[name].column for name in roles.scored]
         return Schema.of(scored, [self.typed[name].column for name in roles.left_out])
 
     def table(self, names: list[str]) -> Table:
-        values = np.empty((self.sheet.rows, len(names)))
+        values, typed = np.empty((self.sheet.rows, len(names))), [self._scored[n] for n in names]
         # Block by block, so that turning columns into rows stays within the cache.
         for start in range(0, len(values), 2_048):
             block = slice(start, start + 2_048)
-            values[block] = np.transpose([self.typed[name].values[block] for name in names])
-        return Table([self.typed[name].column for name in names], values)
+            values[block] = np.transpose([one.values[block] for one in typed])
+        return Table([one.column for one in typed], values, texts=self._scored.texts)
+
+    @cached_property
+    def _scored(self) -> "_ForScoring":
+        return _ForScoring(self.typed)
 
     def notices(self, roles: Roles) -> list[Notice]:
         found = [
@@ -140,9 +154,30 @@ class TrainingTable:
         ]
 
 
+class _ForScoring(dict[str, Typed]):
+    """In any other role a text is a label. It is split into words only once it is asked for."""
+
+    def __init__(self, typed: dict[str, Typed]) -> None:
+        super().__init__({name: one for name, one in typed.items() if one.type != "text"})
+        self._typed, self.texts = typed, dict[float, str]()
+
+    def __missing__(self, name: str) -> Typed:
+        typed = self._typed[name]
+        assert isinstance(typed.column, LabelColumn)
+        words = [words_in(label) for label in typed.column.labels]
+        if not any(words):
+            raise InputError.at(name, "This text is empty: no cell has a word. Add it to ignore.")
+        codes = list(map(code_of, words))
+        self.texts.update(zip(codes, words, strict=True))
+        values = np.append(codes, np.nan)[np.nan_to_num(typed.values, nan=-1).astype(np.int64)]
+        column = TextColumn(name, bool(np.isnan(values).any()), typed.column.marks)
+        self[name] = replace(typed, column=column, values=values)
+        return self[name]
+
+
 _UNFIT = {
     "empty": "empty",
     "constant": "the same in every row",
     "identifier": "an identifier; list it in features if it is a real predictor",
-    "text": "free text; list it in features to score it",
+    "text": "free text, which this task or algorithm does not take unasked",
 }

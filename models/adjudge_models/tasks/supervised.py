@@ -30,7 +30,7 @@ from adjudge_models.learners import AnyLearner
 from adjudge_models.learners.base import Goal, Learner
 from adjudge_models.numerics.run import Run
 from adjudge_models.tasks.base import Judge, Outcome, Recipe
-from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
+from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings, is_text
 from adjudge_models.tasks.targets import read_column_of
 from adjudge_models.velocity.features import Velocity
 from adjudge_models.velocity.settings import VelocitySettings, check_velocity
@@ -69,7 +69,9 @@ class Prepared:
             return table
         cells = Sheet({c.name: self.source.sheet.columns[c.name].take(rows) for c in extra})
         more = Reader([], extra, []).read_sheet(cells).table
-        return Table(table.columns + extra, np.hstack([table.values, more.values]), more.unseen)
+        return Table(
+            table.columns + extra, np.hstack([table.values, more.values]), more.unseen, table.texts
+        )
 
     def narrowed(self, scored: list[str]) -> "Prepared":
         """With only these columns scored, once selection has dropped the rest."""
@@ -88,6 +90,8 @@ class Supervised(Recipe, frozen=True):
     target_type: ClassVar[ColumnType]
     measures: ClassVar[tuple[str, ...]]
     needs_probabilities: ClassVar[bool] = True
+    scores_text: ClassVar[bool] = True
+    """Whether it scores a text column that `features` does not list."""
 
     target: str
     algorithm: Algorithm = Auto()
@@ -123,6 +127,10 @@ class Supervised(Recipe, frozen=True):
     @abstractmethod
     def _fitted_of(self, judge: Judge) -> Fitted: ...
 
+    def _named(self) -> dict[str, str | None]:
+        """The column of each role."""
+        return {role: getattr(self, role) for role in ("target", "group", *_ROLE_TYPES)}
+
     def _audited(self, columns: list[ColumnProfile]) -> list[str]:
         return self.audit
 
@@ -148,7 +156,7 @@ class Supervised(Recipe, frozen=True):
         return velocity.extend(sheet), velocity
 
     def _check_velocity(self, columns: list[ColumnProfile]) -> None:
-        named = {role: getattr(self, role) for role in ("target", "group", *_ROLE_TYPES)}
+        named = self._named()
         check_velocity(self.velocity, named, columns, self.columns)
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
@@ -278,7 +286,7 @@ class Supervised(Recipe, frozen=True):
         return given.model_copy(update={"type": self.target_type})
 
     def _roles(self, columns: list[ColumnProfile], rows: int) -> Roles:
-        named = {role: getattr(self, role) for role in ("target", "group", *_ROLE_TYPES)}
+        named = self._named()
         by_name = {column.name: column for column in columns}
         target = by_name[find_column(self.target, by_name, "target")]
         if rows - target.missing < FEWEST_ROWS:
@@ -288,7 +296,15 @@ class Supervised(Recipe, frozen=True):
             raise InputError.at("target", message)
         goal = self._check_target(target)
         made = [one.feature for one in self.velocity]
-        roles = assign_roles(self, columns, named, self._audited(columns), made)
+        takes_text = self.algorithm.capabilities.encoding != "unbinned"
+        roles = assign_roles(
+            self, columns, named, self._audited(columns), made, self.scores_text and takes_text
+        )
+        for name in (
+            n for n in roles.scored if not takes_text and is_text(by_name[n], roles.settings)
+        ):
+            message = f"'{self.algorithm.name}' cannot read the free text in '{name}'; try 'auto'."
+            raise InputError.at("algorithm", message)
         for role, name in roles.named.items():
             kind = roles.settings.get(name, ColumnSettings()).type or by_name[name].type
             if kind not in _ROLE_TYPES.get(role, (kind,)):

@@ -62,7 +62,8 @@ class ValueTracker(Tracker):
         return np.array([_number(outcome) for outcome in outcomes])
 
     def measure(self, answers: Answers, truths: Floats) -> Evaluation:
-        return evaluate_values(truths, self.scores(answers), level=self.level)
+        ends = _field(answers, "interval")
+        return evaluate_values(truths, self.scores(answers), ends=ends, level=self.level)
 
 
 @dataclass(frozen=True)

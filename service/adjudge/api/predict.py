@@ -35,8 +35,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class PredictRequest(BaseModel, strict=True, extra="forbid", use_attribute_docstrings=True):
-    records: list[Annotated[Any, WithJsonSchema({"type": "object"})]] = Field(min_length=1)
+    records: list[Annotated[Any, WithJsonSchema({"type": "object"})]] = Field(default_factory=list)
     """Values by column name. A version's `record_schema` describes them."""
+    horizon: int | None = Field(None, ge=1)
+    """For `forecast`: how many steps. `records` are then any rows newer than training."""
     version: int | None = Field(None, ge=1, lt=2**31)
     """The version to ask. The default is the live one."""
     explain: Explain = "adverse"
@@ -64,23 +66,33 @@ class Prediction(BaseModel, extra="allow", use_attribute_docstrings=True):
     """Up to four of `{column, text, impact}`, the weightiest first."""
     candidates: list[str] | None = None
     """The causes that remain, for `diagnosis`."""
-    baseline: float | None = None
-    contributions: dict[str, float] | None = None
+    baseline: float | dict[str, float] | None = None
+    contributions: dict[str, float] | dict[str, dict[str, float]] | None = None
     """With `explain: all`. They add up, with `baseline`, to the log-odds or the value."""
     label: str | None = None
     """The most likely label, for `diagnosis` and `classification`."""
+    action: str | None = None
+    """The route or reply that the policy gives the label, or else its fallback."""
+    words: dict[str, list[dict[str, Any]]] | None = None
+    """With `explain: all`: for each text column, the `{word, impact}` that weighed most."""
     verdict: str | None = None
     """From `version_space`, in place of probabilities: yes, no, or undecided with a null label."""
     probabilities: dict[str, float] | None = None
     """The chance of each label, most likely first."""
-    value: float | None = None
+    interval: list[float] | dict[str, list[float]] | None = None
+    """Low and high, around `value`. With several targets, both are keyed by target."""
+    value: float | dict[str, float] | None = None
     """The estimate, for `regression`."""
+    time: str | float | None = None
+    """The step's time, for `forecast`."""
     segment: int | None = None
     """For `segmentation`. The largest segment is 1."""
     distance: float | None = None
     """How far the record is from its prototype."""
     position: list[int] | None = None
     """The prototype's cell on the map, or its path down the hierarchy."""
+    suggestions: list[dict[str, Any]] | None = None
+    """For `basket`: each `{item, confidence, lift}`, the most confident first."""
     velocity: dict[str, float | None] | None = None
     """The velocity features that the record was scored with, if the recipe has any."""
     warnings: list[Notice] = []
@@ -152,8 +164,9 @@ class Predict:
             else:
                 version = await self._versions.get(route[1], request.version)
                 model, number = version.model, version.number
+                asked = version.pipeline.questions(request.records, request.horizon)
                 predictions = await self._scoring.predict(
-                    version, request.records, scope["key"].id, request.explain, request.on_error
+                    version, asked, scope["key"].id, request.explain, request.on_error
                 )
             body = _encode({"model": model, "version": number, "predictions": predictions})
             status, headers = 200, [_JSON, (b"content-length", b"%d" % len(body))]
@@ -172,8 +185,9 @@ class Predict:
         once = Once.of(caller, key, [model, vars(request)])
         try:
             version = await self._versions.get(model, request.version)
+            asked = version.pipeline.questions(request.records, request.horizon)
             return await self._scoring.predict_once(
-                version, request.records, caller, request.explain, request.on_error, once
+                version, asked, caller, request.explain, request.on_error, once
             )
         except (InputError, errors.NotFoundError, errors.ConflictError):
             # The version that answered may be gone, or the live one may want other columns.

@@ -112,6 +112,8 @@ class Labelling:
             except NotFoundError:
                 return f"Model {model}, which made this decision, was deleted."
         target = pipeline.judge.outcome_column(pipeline.schema)
+        if not target and pipeline.task == "regression":
+            return "A regression with several targets or `censored` takes no outcomes; evaluate it."
         return target or f"A {pipeline.task} has no true answer to report."
 
 

@@ -165,7 +165,7 @@ class Training:
             try:
                 target = self.registry.version(model, number).recipe.get("target")
                 # The outcomes of a version that predicted something else answer another question.
-                if fold(str(target)) == fold(recipe["target"]):
+                if fold(str(target)) == fold(str(recipe["target"])):
                     served_by[number] = self.registry.artifact(model, number)
             except NotFoundError:
                 if number >= first:

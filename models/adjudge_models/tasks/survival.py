@@ -1,0 +1,209 @@
+"""Time to failure: a regression in which some units had not failed yet."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.settings import Label
+from adjudge_models.columns.table import Table
+from adjudge_models.encoders.fitting import fit_encoder
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.encoders.steps import Encoder
+from adjudge_models.errors import Fault, InputError, notice
+from adjudge_models.evaluation.drift import Baseline, some_rows
+from adjudge_models.evaluation.splits import Judging, Validation
+from adjudge_models.evaluation.survival import Lives, evaluate_lives
+from adjudge_models.fitting.predictor import Member, Predictor
+from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.numerics.run import Run
+from adjudge_models.numerics.weibull import Weibull, fit_weibull
+from adjudge_models.plain import Spec, stored
+from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
+from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.supervised import Prepared, no_target_notice, weights_of
+from adjudge_models.tasks.targets import listing, read_column_of
+from adjudge_models.tasks.tracking import ValueTracker
+
+_FEWEST_FAILURES = 3
+_MOST_FEATURES = 2_000
+
+
+class Censored(Spec, frozen=True):
+    column: str
+    label: Label = Field(description="It marks the units that had not failed yet.")
+
+
+@stored("lifetimes")
+class Lifetimes:
+    predictor: Predictor
+    """Its margin is the logarithm of the mean life."""
+    weibull: Weibull
+    coverage: float
+
+    @classmethod
+    def fit(cls, lesson: Lesson, lives: Lives, coverage: float, seed: int) -> "Lifetimes":
+        if not lives.weights @ lives.failed:
+            message = "All the failures fall among the rows held out together. More are needed."
+            raise InputError.at("censored", message)
+        encoder, examples = fit_encoder(lesson, "unit", seed)
+        if examples.design.sparse is not None or examples.design.width > _MOST_FEATURES:
+            message = "With `censored`, leave out free text and very wide one-hot codes."
+            raise InputError.at("features", message)
+        weibull = fit_weibull(examples, lives.failed)
+        model = LinearModel.of(
+            weibull.weights, examples, shape=weibull.shape, converged=weibull.converged
+        )
+        shift = np.log(weibull.means(np.zeros(1)))
+        predictor = Predictor(
+            [encoder], [Member({"name": "weibull"}, 0, model, 1)], shift, [], None
+        )
+        return cls(predictor, weibull, coverage)
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self.predictor.encoders[0]
+
+    def estimate(self, table: Table) -> tuple[Floats, Floats, Floats]:
+        """Each row's log scale, mean and interval."""
+        design = self._encoder.transform(table)
+        logs = self.weibull.log_scales(design)
+        return logs, self.weibull.means(logs), self.weibull.intervals(design, logs, self.coverage)
+
+    def against(self, table: Table, lives: Lives) -> Floats:
+        """What `evaluate_lives` needs."""
+        logs, means, intervals = self.estimate(table)
+        losses = self.weibull.losses(logs, lives.times, lives.failed)
+        return np.column_stack([means, intervals, self.weibull.hazards(logs, lives.times), losses])
+
+
+@stored("survival")
+class SurvivalJudge(Judge):
+    lifetimes: Lifetimes
+    target: str
+    status: LabelColumn
+    censored_code: int
+    weight: str | None
+    level: float
+
+    @property
+    def tracker(self) -> ValueTracker:
+        return ValueTracker(self.level)
+
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        table, predictor = reading.table, self.lifetimes.predictor
+        _, means, intervals = self.lifetimes.estimate(table)
+        pairs = zip(means.tolist(), intervals.tolist(), strict=True)
+        answers = [{"value": value, "interval": interval} for value, interval in pairs]
+        if explain == "all":
+            found = predictor.contributions(table, np.zeros(len(table), np.int64))
+            add_contributions(answers, predictor, table, len(table.columns), *found)
+        return answers
+
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
+        rows, lives = self._lives(sheet, schema)
+        predicted = self.lifetimes.against(table.take(rows), lives)
+        level = judging.level if "level" in judging.model_fields_set else self.level
+        evaluation = evaluate_lives(lives, predicted, level, bool(schema.scored))
+        evaluation["warnings"] += no_target_notice(sheet.rows - len(rows), self.target)
+        return dict(evaluation)
+
+    @property
+    def loss_name(self) -> str:
+        return "censored_log_loss"
+
+    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
+        (rows, lives), losses = self._lives(sheet, schema), np.full(sheet.rows, np.nan)
+        losses[rows] = self.lifetimes.against(table.take(rows), lives)[:, -1]
+        return losses
+
+    def summary(self) -> dict[str, Any]:
+        own = self.lifetimes
+        return {"target": self.target, "coverage": own.coverage, "models": own.predictor.summary()}
+
+    def _lives(self, sheet: Sheet, schema: Schema) -> tuple[Ints, Lives]:
+        times = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
+        if not (rows := np.flatnonzero(~np.isnan(times))).size:
+            raise InputError.at(self.target, "No row has a value here, so none can be judged.")
+        codes = read_column_of(sheet, self.status, "censored").values[rows, 0]
+        weights = weights_of(sheet, rows, schema, self.weight)
+        lives = Lives(times[rows], codes != self.censored_code, weights)
+        _check_lives(lives, codes, rows, self.target, self.status.name)
+        return rows, lives
+
+
+def fit_survival(
+    prepared: Prepared, censored: Censored, validation: Validation, coverage: float, run: Run
+) -> Outcome:
+    lesson, named = prepared.lesson, prepared.roles.named
+    status = prepared.source.typed[named["censored"]]
+    assert isinstance(status.column, LabelColumn)
+    codes, code = status.values, int(np.nan_to_num(status.column.parse(censored.label), nan=-1))
+    lives = Lives(lesson.target, codes != code, lesson.weights)
+    _check_lives(lives, codes, np.asarray(lesson.rows) - 1, named["target"], named["censored"])
+    sizes = np.bincount(codes.astype(np.int64)).tolist()
+    counts = dict(zip(status.column.labels, sizes, strict=True))
+    if code < 0:
+        raise InputError.at("censored.label", f"No row has it. The labels are {listing(counts)}.")
+    if len(np.unique(lives.times[lives.failed & (lives.weights > 0)])) < _FEWEST_FAILURES:
+        message = f"At least {_FEWEST_FAILURES} units must have failed, at different times."
+        raise InputError.at("censored", f"{message} The labels are {listing(counts)}.")
+
+    def fit(rows: Ints) -> Lifetimes:
+        return Lifetimes.fit(lesson.take(rows), lives.take(rows), coverage, run.seed)
+
+    # Dealt evenly by status, so that each fold has its share of the failures.
+    plan = replace(prepared.splitter, target=np.where(lives.failed, 1.0, 0.0), classes=2).plan(
+        validation
+    )
+    splits, parts = plan.splits[-1:] if "holdout" in plan.method else plan.splits, []
+    with threadpool_limits(1):
+        for split in splits:
+            held = lesson.table.take(split.test), lives.take(split.test)
+            parts.append(fit(split.train).against(*held))
+            run.progress(len(parts) / (len(splits) + 1))
+        lifetimes = fit(np.arange(len(lesson)))
+    tested = lives.take(np.concatenate([split.test for split in splits]))
+    scored, level = prepared.roles.scored, validation.level
+    report: dict[str, Any] = dict(evaluate_lives(tested, np.vstack(parts), level, bool(scored)))
+    cautions = list(lifetimes.predictor.members[0].model.cautions)
+    if len(counts) > 2:
+        failures = {label: n for i, (label, n) in enumerate(counts.items()) if i != code}
+        cautions.append(f"All of these count as failures: {listing(failures)}.")
+    warnings = prepared.notices + [notice("fit_caution", text) for text in cautions]
+    report |= {
+        "warnings": warnings + report["warnings"],
+        "validation": {"method": plan.method, "training_rows": len(lesson)},
+        "features": scored,
+        "left_out": prepared.roles.left_out,
+        "importance": lifetimes.predictor.importance(lesson.table),
+        "shape": lifetimes.weibull.shape,
+    }
+    rows = some_rows(lesson.weights, 5_000)
+    served = rows, lifetimes.estimate(lesson.table.take(rows))[1]
+    judge = SurvivalJudge(
+        lifetimes, named["target"], status.column, code, named.get("weight"), level
+    )
+    baseline = Baseline.of(lesson.table, lesson.weights, [served])
+    return Outcome(prepared.schema, judge, report, prepared.seen, baseline, prepared.velocity)
+
+
+def _check_lives(lives: Lives, codes: Floats, rows: Ints, target: str, status: str) -> None:
+    """`rows` are the places in the user's table, from 0."""
+    for field, is_bad, problem in (
+        (target, lives.times < 0, "a negative duration"),
+        (status, ~(codes >= 0), "no known label to say whether the unit failed"),
+        (target, (lives.times == 0) & lives.failed, "a failure at time 0, which is no lifetime"),
+    ):
+        if bad := rows[is_bad][:100].tolist():
+            faults = [Fault(row=row, field=field, message=f"This is {problem}.") for row in bad]
+            raise InputError(f"{field}: Data row {bad[0] + 1} has {problem}.", faults)

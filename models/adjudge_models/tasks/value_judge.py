@@ -1,0 +1,86 @@
+"""A fitted regression of one target: its answers, with intervals, and their evaluation."""
+
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import Column
+from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError
+from adjudge_models.evaluation.regression import evaluate_values
+from adjudge_models.evaluation.splits import Judging
+from adjudge_models.fitting.fit import Fitted
+from adjudge_models.fitting.spread import Spread
+from adjudge_models.plain import stored
+from adjudge_models.tasks.base import Answer, Explain, Judge
+from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.supervised import no_target_notice, weights_of
+from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.tasks.tracking import ValueTracker
+
+
+@stored("regression")
+class RegressionJudge(Judge):
+    fitted: Fitted
+    spread: Spread
+    coverage: float
+    target: str
+    weight: str | None
+    level: float
+
+    @property
+    def tracker(self) -> ValueTracker:
+        return ValueTracker(self.level)
+
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        table, predictor = reading.table, self.fitted.predictor
+        values, intervals = self._estimate(table)
+        pairs = zip(values.tolist(), intervals.tolist(), strict=True)
+        answers = [{"value": value, "interval": interval} for value, interval in pairs]
+        if explain == "all":
+            found = predictor.contributions(table, np.zeros(len(table), np.int64))
+            add_contributions(answers, predictor, table, len(table.columns), *found)
+        return answers
+
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
+        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
+        if not (rows := np.flatnonzero(~np.isnan(truth))).size:
+            raise InputError.at(self.target, "No row has a value here, so none can be judged.")
+        weights = weights_of(sheet, rows, schema, self.weight)
+        predicted, ends = self._estimate(table.take(rows))
+        level = judging.level if "level" in judging.model_fields_set else self.level
+        evaluation = evaluate_values(
+            truth[rows], predicted, ends=ends, weights=weights, level=level
+        )
+        evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
+        return dict(evaluation)
+
+    @property
+    def loss_name(self) -> str:
+        return "squared_error"
+
+    def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
+        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
+        errors: Floats = self.fitted.predictor.margins(table)[:, 0] - truth
+        return errors * errors
+
+    def outcome_column(self, schema: Schema) -> Column:
+        return schema.by_name[self.target]
+
+    def summary(self) -> dict[str, Any]:
+        models = self.fitted.predictor.summary()
+        return {"target": self.target, "coverage": self.coverage, "models": models}
+
+    def _estimate(self, table: Table) -> tuple[Floats, Floats]:
+        values = self.fitted.predictor.margins(table)[:, 0]
+        return values, either_side(values, self.spread.half_widths(table, values))
+
+
+def either_side(values: Floats, half_widths: Floats) -> Floats:
+    return np.column_stack([values - half_widths, values + half_widths])
