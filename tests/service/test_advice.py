@@ -88,3 +88,35 @@ def test_a_predict_key_may_only_recommend(server, api, dataset, model):
         asked = {"record": {"debt": 0.5}, "dataset": dataset, "by": by}
         problem = refused(api.post(f"/models/{model}/affinity", json=asked), 422)
         assert problem["errors"][0]["field"] == "by"
+
+
+def test_the_price_with_the_highest_expected_revenue_wins():
+    random = np.random.default_rng(0)
+    prices = random.uniform(5, 40, 3000)
+    sold = random.logistic(size=3000) < 4 - prices / 5  # Revenue peaks at a price of 16.04.
+    history = [{"price": price, "sold": did} for price, did in zip(prices, sold, strict=True)]
+    pipeline = fit(history, task="classification", target="sold", algorithm="logistic")
+    options = [{"set": {"price": price}, "worth": price} for price in range(8, 40, 4)]
+    answer = Recommendation(options=options, goal="max", label=True).run(pipeline)
+    assert answer["options"][0]["set"] == {"price": 16}
+
+
+def test_one_of_several_targets_is_the_outcome():
+    history = [{"heat": n % 20, "yield": n % 20 + n % 3, "wear": n % 7 - n % 20} for n in range(80)]
+    pipeline = fit(history, task="regression", target=["yield", "wear"], algorithm="linear")
+    asked = {"options": [{"set": {"heat": 15}}, {"set": {"heat": 5}}], "goal": "max"}
+    with pytest.raises(InputError, match="which target"):
+        Recommendation(**asked).run(pipeline)
+    best = Recommendation(**asked, target="Wear").run(pipeline)["options"][0]
+    assert best["option"] == 1
+    assert best["interval"][0] < -2 < best["interval"][1]
+
+
+def test_suggestions_spread_over_doubts_and_come_from_the_training_tables_blank_rows():
+    history = [{"x": n % 41 - 20, "y": n % 7, "side": n % 41 > 20} for n in range(200)]
+    crowd = [{"x": 0.5, "y": 3 + n / 1e6, "side": None} for n in range(7)]
+    apart = [{"x": 0.6, "y": y, "side": None} for y in (0.5, 5.5)]
+    table = history + crowd + apart
+    pipeline = fit(table, task="classification", target="side", algorithm="logistic")
+    answer = Suggestion(count=3).run(pipeline, Sheet.from_records(table))
+    assert {0.5, 5.5} <= {suggestion["record"]["y"] for suggestion in answer["suggestions"]}

@@ -15,11 +15,11 @@ from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.plain import Spec
+from adjudge_models.tasks.base import Sequel
 from adjudge_models.tasks.class_judge import ClassJudge
 from adjudge_models.tasks.verdicts import VerdictJudge
 
 _MOST_NAMED = 10
-_NO_OUTCOME = "This needs a model that gives a record a value or probabilities."
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class WhatIf(Spec, frozen=True):
     )
 
     def check_model(self, pipeline: Pipeline) -> None:
-        judge = pipeline.judge
-        if isinstance(judge, VerdictJudge) or judge.loss_name is None:
-            raise InputError.at("model", _NO_OUTCOME)
         if pipeline.velocity:
             message = "Its velocity features need a real event; train a version without them."
+            raise InputError.at("model", message)
+        if not _gives_outcomes(pipeline):
+            message = "This needs a model that gives a record a value or probabilities."
             raise InputError.at("model", message)
 
     def predict(self, pipeline: Pipeline, reading: Reading) -> Predicted:
@@ -65,8 +65,6 @@ class WhatIf(Spec, frozen=True):
 
     def _value(self, pipeline: Pipeline, reading: Reading) -> Predicted:
         answers = pipeline.judge.answer(reading, "none")
-        if "value" not in answers[0]:
-            raise InputError.at("model", _NO_OUTCOME)
         if self.label is not None:
             raise InputError.at("label", "This model predicts a value, so leave the label out.")
         values, intervals = [a["value"] for a in answers], [a.get("interval") for a in answers]
@@ -81,6 +79,13 @@ class WhatIf(Spec, frozen=True):
         target = find_column(self.target, values[0], "target")
         picked = np.array([value[target] for value in values])
         return Predicted(target, None, picked, [both and both[target] for both in intervals])
+
+
+def _gives_outcomes(pipeline: Pipeline) -> bool:
+    if isinstance(pipeline.judge, VerdictJudge | Sequel):
+        return False
+    is_classifier = isinstance(pipeline.judge, ClassJudge)
+    return is_classifier or "value" in pipeline.predict(pipeline.probe(), "none")[0]
 
 
 def not_scored(pipeline: Pipeline, keys: Iterable[str]) -> list[Notice]:
