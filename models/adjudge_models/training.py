@@ -10,7 +10,7 @@ from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reader import Reader
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.base import Answer, Outcome, Recipe
+from adjudge_models.tasks.base import Answer, Outcome, Recipe, RecordJudge
 
 _ROWS_FOR_EXAMPLE = 1_000
 _ROWS_FOR_CHANGES = 50_000
@@ -48,7 +48,9 @@ def changed_decisions(old: Pipeline, new: Pipeline, sheet: Sheet) -> dict[str, A
 
 
 def count_changes(old: list[Answer], new: list[Answer]) -> dict[str, Any]:
-    before, after = ([a.get("decision") or a.get("label") for a in side] for side in (old, new))
+    before, after = (
+        [a.get("decision") or a.get("action", a.get("label")) for a in side] for side in (old, new)
+    )
     moves = Counter(f"{a} to {b}" for a, b in zip(before, after, strict=True) if a != b)
     return {"rows": len(old), "changed": moves.total(), "moves": dict(moves.most_common(50))}
 
@@ -63,6 +65,8 @@ def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
         outcome.baseline,
         outcome.velocity,
     )
+    if isinstance(outcome.judge, RecordJudge):
+        return Trained(replace(bare, example=outcome.judge.example), outcome.report)
     example = _typical_record(Reader([], bare.asked, []), sheet)
     for column in outcome.velocity.labels if outcome.velocity else ():
         if example[column.name] is None:
@@ -77,7 +81,9 @@ def _typical_record(reader: Reader, sheet: Sheet) -> dict[str, Any]:
     for column, values in zip(table.columns, table.values.T, strict=True):
         known = np.sort(values[values >= 0 if column.type == "label" else ~np.isnan(values)])
         value: Any = None
-        if len(known) and column.type == "label":
+        if column.type == "text":
+            value = "An example of the text"
+        elif len(known) and column.type == "label":
             value = column.write(np.bincount(known.astype(np.int64)).argmax().item())
         elif len(known):
             middle = float(known[len(known) // 2])

@@ -159,6 +159,8 @@ class _Evidence:
     def _type_implied_by_settings(self) -> ColumnType | None:
         if self.settings.format in ("day_first", "month_first"):
             return "date"
+        if self.settings.implies_text:
+            return "text"
         if self.settings.levels:
             return "label"
         return "number" if self.settings.format or self.settings.special else None
@@ -313,9 +315,15 @@ class _Evidence:
             labels=np.array([text.strip() for text in cells.spellings], object)[best].tolist(),
             is_closed=bool(len(best) <= 50 and (sizes == 1).sum() < 0.01 * len(values)),
         )
-        wordy = sizes[np.array([" " in key for key in keys], bool)[best]].sum()
+        wordy = sizes[
+            np.array([" " in key or _is_unspaced_prose(key) for key in keys], bool)[best]
+        ].sum()
         is_text = wordy > sizes.sum() / 2 and len(best) > sizes.sum() / 2
         return Typed(column, values, declared or ("text" if is_text else "label"), [], ambiguity)
+
+
+def _is_unspaced_prose(key: str) -> bool:
+    return not key.isascii() and len(spelling.UNSPACED.findall(key)) > 6
 
 
 def _most_common(votes: Mapping[str, int]) -> str | None:

@@ -22,6 +22,7 @@ from adjudge_models.columns.inference import evident_convention
 from adjudge_models.columns.reading import Expectations, Reading
 from adjudge_models.columns.spelling import fold, spell
 from adjudge_models.columns.table import Table
+from adjudge_models.columns.text import TextColumn, code_of
 from adjudge_models.errors import Fault, InputError, notice
 
 _PLAIN = frozenset({float, int, type(None)})
@@ -195,6 +196,10 @@ def _parse(table: Table, column: Column, value: Any, convention: str | None) -> 
         value = value if isinstance(value, int | float) else str(value)
     if type(value) is str and len(value) > _LONGEST_VALUE:
         raise UnreadableError(f"A value can hold {_LONGEST_VALUE:,} characters; shorten this one.")
+    if isinstance(column, TextColumn):
+        code = code_of(words := column.words(value))
+        table.texts[code] = words
+        return code
     parsed = column.parse(value, convention)
     if parsed == UNSEEN and isinstance(column, LabelColumn):
         table.unseen.append(spell(value).strip())

@@ -25,14 +25,18 @@ class Reading:
     """Rows unlike anything in training, so that the model's word is no evidence."""
 
     def raise_faults(self) -> None:
-        if not self.faults:
-            return
-        rows = sorted(self.faults)
-        faults: list[Fault] = [
-            {"row": row, **fault} for row in rows[:_LISTED_FAULTS] for fault in self.faults[row]
-        ]
-        first = f"row {rows[0]}, {faults[0].get('field', 'record')}: {faults[0]['message']}"
-        raise InputError(f"{len(rows)} of the rows cannot be scored. The first is {first}", faults)
+        raise_faults(self.faults)
+
+
+def raise_faults(by_row: dict[int, list[Fault]]) -> None:
+    if not by_row:
+        return
+    rows = sorted(by_row)
+    faults: list[Fault] = [
+        {"row": row, **fault} for row in rows[:_LISTED_FAULTS] for fault in by_row[row]
+    ]
+    first = f"row {rows[0]}, {faults[0].get('field', 'record')}: {faults[0]['message']}"
+    raise InputError(f"{len(rows)} of the rows cannot be scored. The first is {first}", faults)
 
 
 class Expectations:
@@ -87,7 +91,8 @@ def _surprise(table: Table, row: int, position: int) -> tuple[Notice, bool] | No
     column, value = table.columns[position], float(table.values[row, position])
     name, shown = column.name, table.write(row, position)
     if shown is None:
-        message = f"{name} is missing, which it never was in training."
+        state = "missing or empty of words" if column.type == "text" else "missing"
+        message = f"{name} is {state}, which it never was in training."
         return notice("unexpected_missing", message, name), column.type != "date"
     if isinstance(column, LabelColumn):
         message = f"{name} is {quoted(shown)}, which training never had."

@@ -13,7 +13,7 @@ Label = str | bool | int | float
 Encoding = Literal[
     "raw", "z_score", "rank", "min_max",
     "category", "one_hot", "dummy", "ordinal", "thermometer", "thermometer_number",
-    "target_mean", "woe",
+    "target_mean", "woe", "tf_idf", "counts",
 ]  # fmt: skip
 
 
@@ -23,6 +23,9 @@ class ColumnSettings(Spec, frozen=True):
         default=None, description="Settles a column of numbers or dates that reads two ways."
     )
     encoding: Encoding | None = Field(default=None, description="The default suits the algorithm.")
+    terms: Literal["words", "word_pairs", "characters"] | None = Field(
+        default=None, description="For text: words, their pairs too, or character n-grams as well."
+    )
     range: tuple[float, float] | None = Field(
         default=None, description="The values to expect, in place of the training range."
     )
@@ -65,6 +68,10 @@ class ColumnSettings(Spec, frozen=True):
             if ends and ends[0] >= ends[1]:
                 raise ValueError(f"{name} must be [low, high], with low under high")
         return self
+
+    @property
+    def implies_text(self) -> bool:
+        return bool(self.terms) or self.encoding in ("tf_idf", "counts")
 
     @property
     def direction(self) -> int:

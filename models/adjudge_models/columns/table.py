@@ -13,6 +13,8 @@ class Table:
     """Rows by columns, in C order: a number, a date's seconds or a label's code. NaN is missing."""
     unseen: list[str] = field(default_factory=list)
     """Labels that training never had. The code -1 stands for the first, -2 for the second..."""
+    texts: dict[float, str] = field(default_factory=dict)
+    """The words that each code in a text column stands for."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -23,6 +25,11 @@ class Table:
     def take(self, rows: Ints | slice) -> "Table":
         return replace(self, values=self.values[rows])
 
+    def words(self, position: int) -> list[str]:
+        """Each row's words in a text column; empty if it has none."""
+        codes = self.values[:, position].tolist()
+        return [self.texts[code] if code == code else "" for code in codes]
+
     def write(self, row: int, position: int) -> str | None:
         """One cell for a person to read; None if it is missing."""
         value = float(self.values[row, position])
@@ -30,5 +37,7 @@ class Table:
 
     def spell(self, position: int, value: float) -> str:
         column = self.columns[position]
+        if column.type == "text":
+            return self.texts[value][:100]
         is_unseen = column.type == "label" and value < 0
         return self.unseen[-1 - int(value)] if is_unseen else column.write(value)

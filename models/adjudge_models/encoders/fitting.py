@@ -17,11 +17,12 @@ from adjudge_models.encoders.labels import Coded
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.ordered import Ordered
 from adjudge_models.encoders.steps import Encoder, Source, Step, WideFlags
+from adjudge_models.encoders.text import Vocabulary, fit_vocabulary, telling_words
 from adjudge_models.errors import InputError
 from adjudge_models.numerics.design import Examples, Feature
 from adjudge_models.numerics.encoding import Shape, Take
 
-Style = Literal["native", "scaled", "ranked", "unit", "raw", "unbinned"]
+Style = Literal["native", "scaled", "ranked", "unit", "raw", "unbinned", "text"]
 _NUMBER_DEFAULTS = {
     "native": "raw",
     "scaled": "z_score",
@@ -44,15 +45,16 @@ def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examp
     """The encoder for new rows, and the lesson's own rows encoded for learning."""
     builder = _Builder(lesson, style, seed)
     for position, column in enumerate(lesson.table.columns):
-        if column.name not in lesson.left_out:
+        if column.name not in lesson.left_out and (style != "text" or column.type == "text"):
             builder.add_column(position, column)
     for combination in lesson.crosses if style == "native" else ():
         builder.add(*cross(lesson.table, *combination))
-    encoder = Encoder(builder.steps, builder.blocks)
+    encoder = Encoder(builder.steps, builder.blocks, builder.flagged)
     design = encoder.transform(lesson.table)
     for feature, values in builder.training_values.items():
         design.dense[:, feature] = values
     columns = [lesson.table.columns[step.source.first].name for step in builder.steps]
+    columns += [words.column for words in builder.flagged for _ in range(len(words))]
     answers = lesson.target, lesson.weights, lesson.classes, columns, lesson.labels, lesson.rows
     return encoder, Examples(design, encoder.features, *answers)
 
@@ -63,7 +65,8 @@ class _Builder:
     style: Style
     seed: int
     steps: list[Step] = field(default_factory=list)
-    blocks: list[WideFlags] = field(default_factory=list)
+    blocks: list[WideFlags | Vocabulary] = field(default_factory=list)
+    flagged: list[Vocabulary] = field(default_factory=list)
     training_values: dict[int, Floats] = field(default_factory=dict)
     """Features whose training rows must not see themselves, by position."""
 
@@ -85,6 +88,8 @@ class _Builder:
             self._add_label(source, column.labels, settings)
         elif isinstance(column, DateColumn):
             self._add_date(source)
+        else:
+            self._add_text(source, settings)
 
     def add(self, step: Step, training_values: Floats | None) -> None:
         if training_values is not None:
@@ -156,6 +161,19 @@ class _Builder:
                 raise _unsuited(
                     source.name, encoding, "these labels, for this target and algorithm"
                 )
+
+    def _add_text(self, source: Source, settings: ColumnSettings) -> None:
+        lesson, style = self.lesson, self.lesson.text
+        if settings.encoding not in (None, "tf_idf", "counts"):
+            raise _unsuited(source.name, settings.encoding or "", "text; set its type to 'label'")
+        if style == "apart" and self.style != "text" and not lesson.is_all_text:
+            return
+        if style == "flags" or (style in ("terms", "apart") and self.style == "native"):
+            self.flagged.append(words := telling_words(lesson, source.first))
+        elif words := fit_vocabulary(lesson, source.first, style):
+            self.blocks.append(words)
+        if not words:  # so that a learner has a feature, though the texts share no word
+            self.steps.append(numbers.missing_flag(source))
 
     def _add_date(self, date: Source) -> None:
         """Never the date itself, which every future record exceeds."""

@@ -1,6 +1,7 @@
 """A typed table with its answers: all that fitting an encoder and a model may look at."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from adjudge_models.numerics.encoding import Take
 
 Cross = tuple[Take, int, int]
 """How to combine a number with a second column, and the positions of both."""
+
+TextStyle = Literal["terms", "counts", "words", "flags", "apart"]
+"""`terms`: tf-idf of words, pairs and n-grams; a learner that splits on features gets `flags`.
+`counts`: of words. `words`: tf-idf of the commonest. `flags`: dense, for the most telling words.
+`apart`: the style `text` has the terms, and the other styles have the other columns."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,14 @@ class Lesson:
     crosses: tuple[Cross, ...] = ()
     rows: Ints | None = None
     """Each row's number in the user's table, from 1."""
+    text: TextStyle = "terms"
 
     def __len__(self) -> int:
         return len(self.target)
+
+    @property
+    def is_all_text(self) -> bool:
+        return all(c.type == "text" or c.name in self.left_out for c in self.table.columns)
 
     def settings_of(self, name: str) -> ColumnSettings:
         return self.settings.get(name) or ColumnSettings()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ import scipy
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.table import Table
+from adjudge_models.encoders.text import Vocabulary
 from adjudge_models.numerics.design import Design, Feature
 from adjudge_models.numerics.encoding import Shape, Take, encode
 from adjudge_models.plain import stored
@@ -63,6 +64,9 @@ class WideFlags:
     names: list[str]
     """One for each label, and a last one for missing."""
 
+    def __len__(self) -> int:
+        return len(self.names)
+
     def transform(self, table: Table) -> "scipy.sparse.csr_array":
         codes = np.nan_to_num(table.values[:, self.position], nan=len(self.names) - 1)
         known = codes >= 0
@@ -74,11 +78,21 @@ class WideFlags:
 @stored("encoder")
 class Encoder:
     steps: list[Step]
-    blocks: list[WideFlags]
+    blocks: list[WideFlags | Vocabulary]
+    flagged: list[Vocabulary] = field(default_factory=list)
+    """Words with a flag each, at the end of the dense block."""
 
     @property
     def features(self) -> list[Feature]:
-        return [step.feature for step in self.steps]
+        flags = [Feature(name) for words in self.flagged for name in words.names]
+        return [step.feature for step in self.steps] + flags
+
+    @cached_property
+    def vocabularies(self) -> list[tuple[int, Vocabulary]]:
+        """Each with the number of its first feature."""
+        blocks = [*self.flagged, *self.blocks]
+        firsts = np.cumsum([len(self.steps), *map(len, blocks)]).tolist()
+        return [(at, b) for at, b in zip(firsts, blocks, strict=False) if isinstance(b, Vocabulary)]
 
     @property
     def names(self) -> list[str]:
@@ -89,7 +103,9 @@ class Encoder:
     def columns(self) -> Ints:
         """For each feature, the two columns it came from; the same one twice for most."""
         pairs = [(step.source.first, step.source.second) for step in self.steps]
-        pairs += [(b.position, b.position) for b in self.blocks for _ in b.names]
+        pairs += [
+            (b.position, b.position) for b in (*self.flagged, *self.blocks) for _ in range(len(b))
+        ]
         return np.array(pairs, np.int64).reshape(-1, 2)
 
     def narrowed(self, kept: list[int]) -> "Encoder":
@@ -99,14 +115,19 @@ class Encoder:
             return replace(source, first=kept.index(source.first), second=kept.index(source.second))
 
         steps = [replace(step, source=moved(step.source)) for step in self.steps]
-        return Encoder(steps, [replace(b, position=kept.index(b.position)) for b in self.blocks])
+        blocks = [replace(b, position=kept.index(b.position)) for b in self.blocks]
+        flagged = [replace(b, position=kept.index(b.position)) for b in self.flagged]
+        return Encoder(steps, blocks, flagged)
 
     def transform(self, table: Table) -> Design:
         dense = encode(table.values, *self._program)
+        if self.flagged:
+            dense = np.hstack([dense, *(words.flags(table) for words in self.flagged)])
         if not self.blocks:
             return Design(dense)
         sparse = [block.transform(table) for block in self.blocks]
-        return Design(dense, scipy.sparse.hstack(sparse, "csr") if sparse[1:] else sparse[0])
+        joined = scipy.sparse.hstack(sparse, "csr") if sparse[1:] else sparse[0]
+        return Design(dense, joined, bool(self.vocabularies))
 
     @cached_property
     def _program(self) -> tuple[Ints, Floats, Floats]:

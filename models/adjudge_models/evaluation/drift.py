@@ -57,7 +57,7 @@ class Baseline:
             # Labels need every row, to know which of them were seen only once.
             LabelBins.of(values[weighed], weights[weighed])
             if isinstance(column, LabelColumn)
-            else NumberBins.of(values[rows], weights[rows])
+            else NumberBins.of(_measured(column, values[rows]), weights[rows])
             for column, values in zip(table.columns, table.values.T, strict=True)
         ]
         kept = [(found[weighed[at]], weights[at[weighed[at]]]) for at, found in scores]
@@ -75,7 +75,7 @@ class Baseline:
 
     def column_drift(self, table: Table) -> dict[str, Drift]:
         return {
-            column.name: _column_drift(bins, column, values)
+            column.name: _column_drift(bins, column, _measured(column, values))
             for bins, column, values in zip(
                 self.columns, table.columns, table.values.T, strict=True
             )
@@ -123,6 +123,11 @@ def compare(
 def _psi(expected: Floats, actual: Floats, rows: float) -> float:
     floor = 0.5 / rows  # Half a row, added to both sides, keeps an empty bin finite.
     return float((actual - expected) @ np.log((actual + floor) / (expected + floor)))
+
+
+def _measured(column: Column, values: Floats) -> Floats:
+    """A text is compared by its length, which is the whole part of its code."""
+    return np.floor(values) if column.type == "text" else values
 
 
 def _column_drift(bins: Bins, column: Column, values: Floats) -> Drift:

@@ -30,6 +30,8 @@ def profile_segments(
 
     def traits(table: Table, position: int) -> list[_Trait]:
         column, values = table.columns[position], np.ascontiguousarray(table.values[:, position])
+        if column.type == "text":
+            return [_Trait({"missing": _missing(values[rows], weights[rows])}) for rows in members]
         kind = _Labels if column.type == "label" else _Amounts
         everyone = kind(table, position, values, weights)
         usual, found = _missing(values, weights), []

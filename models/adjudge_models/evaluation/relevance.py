@@ -56,7 +56,7 @@ def _bands(lesson: Lesson, position: int, count: int) -> Ints:
     """Each row's band, from 0 up without gaps. Missing is a band, and rare labels share one."""
     values = lesson.table.values[:, position]
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if lesson.table.columns[position].type == "label":
+    if lesson.table.columns[position].type in ("label", "text"):
         codes = np.where(sizes[codes] >= 5, codes, -1) if len(sizes) > count else codes
     elif len(sizes) > count:
         codes = np.where(

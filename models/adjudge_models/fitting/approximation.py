@@ -16,6 +16,7 @@ def typical_rows(table: Table, seed: int) -> Floats:
     sample = np.sort(table.values[:: 1 + len(table) // 5_000], axis=0)
     shares = (np.arange(_TYPICAL_ROWS) + 0.5) / _TYPICAL_ROWS
     quantiles = sample[(shares * len(sample)).astype(np.int64)]
+    quantiles[:, [column.type == "text" for column in table.columns]] = np.nan
     return np.random.default_rng(seed).permuted(quantiles, axis=0)
 
 
@@ -36,7 +37,7 @@ def approximate_contributions(
     for start in range(0, len(table), at_once):
         rows = slice(start, start + at_once)
         mixed = np.where(is_own, table.values[rows, None, None, :width], background[:, None, :])
-        walked = Table(table.columns[:width], mixed.reshape(-1, width), table.unseen)
+        walked = Table(table.columns[:width], mixed.reshape(-1, width), table.unseen, table.texts)
         margins = margins_of(walked).reshape(len(mixed), walks, width + 1, -1)
         own = margins[np.arange(len(mixed)), :, :, outputs[rows]]
         steps = np.take_along_axis(np.diff(own, axis=2), turns[None], axis=2)

@@ -7,7 +7,7 @@ from pydantic import Field
 from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.evaluation.splits import LARGE_TABLE
-from adjudge_models.fitting.candidates import Candidate, Penalties, Rounds
+from adjudge_models.fitting.candidates import Candidate, Penalties, Rounds, Wording
 from adjudge_models.learners.base import Capabilities
 from adjudge_models.learners.boosting import Boosting
 from adjudge_models.plain import Spec
@@ -40,6 +40,11 @@ class Auto(Spec, frozen=True):
         """Any columns will do."""
 
     def candidates(self, lesson: Lesson) -> list[Candidate]:
+        """Text gets a model of its own, which the blend drops if the words say nothing."""
+        wording = [Wording()] if any(c.type == "text" for c in lesson.table.columns) else []
+        return [*wording, *([] if lesson.is_all_text else self._for_columns(lesson))]
+
+    def _for_columns(self, lesson: Lesson) -> list[Candidate]:
         """Models that err in different ways, the slowest first so that threads finish together."""
         # More rows bear longer steps and more leaves; many classes each take a share of a tree.
         size = len(lesson) / 10_000

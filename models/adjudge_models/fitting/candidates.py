@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,10 +16,13 @@ from adjudge_models.learners.base import Learner, Model
 from adjudge_models.learners.boosting import Boosting
 from adjudge_models.learners.linear_model import LinearModel
 from adjudge_models.learners.logistic import Logistic
+from adjudge_models.learners.svm import Svm
 from adjudge_models.numerics.linear import fit_weights, linear_margins
 from adjudge_models.numerics.run import Run
 
 _PENALTIES = [1000 / 3**step for step in range(10)]
+_TEXT_PENALTIES = [10, 2, 0.4, 0.08]
+_TEXT_SLACK_COST = 0.5
 _ROUGHLY = 1e-5  # of the loss for each row: enough to compare penalties
 
 
@@ -67,6 +71,31 @@ class Penalties(Candidate):
                 margins.append(linear_margins(fold.test.design, weights))
             path.add(Logistic(l2=l2), margins)
             run.progress((step + 1) / len(_PENALTIES))
+            if path.is_over(patience=1):
+                break
+        return path
+
+
+class Wording(Candidate):
+    """A linear model of the text alone. Among many classes, the widest margin does best."""
+
+    style: ClassVar[Style] = "text"
+
+    def trace(self, trial: Trial, folds: list[Fold], run: Run) -> Path:
+        learners: list[Learner] = [Logistic(l2=l2) for l2 in _TEXT_PENALTIES]
+        if trial.lesson.classes > 2:
+            learners = [Svm(c=_TEXT_SLACK_COST)]
+        encoder, firsts = folds[0].encoder, list[Model]()
+        path = Path(trial, self.style, lambda step: (encoder, firsts[step]))
+
+        def fit(learner: Learner, index: int, run: Run) -> Floats:
+            model = learner.fit(folds[index].train, run)
+            firsts.extend([] if index else [model])
+            return model.margins(folds[index].test.design)
+
+        for step, learner in enumerate(learners):
+            part = run.part(step / len(learners), (step + 1) / len(learners))
+            path.add(learner, fan_out(partial(fit, learner), len(folds), part))
             if path.is_over(patience=1):
                 break
         return path

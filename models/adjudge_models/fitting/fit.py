@@ -66,6 +66,7 @@ class _Choice:
 def fit_predictor(
     lesson: Lesson, algorithm: Learner | Auto, plan: Plan, refine: Refine, run: Run
 ) -> Fitted:
+    lesson = replace(lesson, text="apart" if isinstance(algorithm, Auto) else algorithm.text_style)
     # Threads work on whole fits; BLAS's own would fight them and make sums depend on their number.
     with threadpool_limits(1):
         trial, tracing = Trial(lesson, plan, refine, run.seed), 0.8 if plan.refits else 1.0

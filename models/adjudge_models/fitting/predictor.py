@@ -43,6 +43,10 @@ class Predictor:
         """How many rows' contributions to take for an average."""
         return 300 if self.background is None else 30
 
+    @cached_property
+    def reads_text(self) -> bool:
+        return any(encoder.vocabularies for encoder in self.encoders)
+
     def margins(self, table: Table) -> Floats:
         if len(table) > _ROWS_AT_ONCE:
             starts = range(0, len(table), _ROWS_AT_ONCE)

@@ -45,7 +45,7 @@ class Selection(Spec, frozen=True):
         return replace(lesson, left_out=frozenset(names) - {names[position] for position in kept})
 
     def _forward(self, lesson: Lesson, kept: list[int], ranked: list[int], seed: int) -> list[int]:
-        encoder, examples = fit_encoder(lesson, "native", seed)
+        encoder, examples = fit_encoder(replace(lesson, text="flags"), "native", seed)
         splits = Splitter(lesson.target, lesson.classes, seed).folds(_FOLDS)
 
         def held_out_losses(columns: list[int]) -> np.ndarray:

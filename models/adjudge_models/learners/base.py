@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.encoders.fitting import Style
+from adjudge_models.encoders.lesson import TextStyle
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
@@ -34,6 +35,7 @@ class Capabilities:
     """A larger table is refused at once."""
     probabilities: bool = True
     """Without them, a margin is 1 for yes, -1 for no and 0 for undecided."""
+    text: TextStyle = "terms"
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,11 @@ class Learner(Spec, ABC, frozen=True):
     def style(self) -> Style:
         """How these settings want the columns encoded."""
         return self.capabilities.encoding
+
+    @property
+    def text_style(self) -> TextStyle:
+        """How these settings want text encoded."""
+        return self.capabilities.text
 
     def check_rows(self, rows: int) -> None:
         """Raises if a setting does not suit a table of this size."""

@@ -141,6 +141,7 @@ class Knn(Learner, frozen=True):
     capabilities: ClassVar[Capabilities] = Capabilities(
         goals=frozenset({"two_classes", "many_classes", "regression"}),
         encoding="native",
+        text="words",
         exact_contributions=False,
         monotone=False,
         data_needed="Hundreds of rows, and few columns that do not matter",

@@ -30,6 +30,7 @@ class Linear(Learner, frozen=True):
     capabilities: ClassVar[Capabilities] = Capabilities(
         goals=frozenset({"two_classes", "many_classes", "regression"}),
         encoding="scaled",
+        text="flags",
         exact_contributions=True,
         monotone=False,
         data_needed="More rows than features",

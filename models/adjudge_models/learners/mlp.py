@@ -96,6 +96,7 @@ class Mlp(Schedule, Learner, frozen=True):
     capabilities: ClassVar[Capabilities] = Capabilities(
         goals=frozenset({"two_classes", "many_classes", "regression"}),
         encoding="scaled",
+        text="words",
         exact_contributions=False,
         monotone=False,
         data_needed="Hundreds of rows, and better with thousands",

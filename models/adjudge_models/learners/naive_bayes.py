@@ -44,15 +44,20 @@ class BayesModel(Model):
         return self._contrast(self._log_likelihoods(design)[:, 0] + np.log(self.priors))
 
     def contributions(self, design: Design, outputs: Ints) -> tuple[Floats, Floats]:
-        parts = np.zeros((len(design), design.width))
         dense = self._contrast(self._log_likelihoods(design, apart=True))
-        parts[:, : len(self.kinds)] = dense[np.arange(len(design)), :, outputs]
+        parts = np.ascontiguousarray(dense[np.arange(len(design)), :, outputs])
+        return self._contrast(np.log(self.priors))[outputs], parts
+
+    def sparse_contributions(
+        self, design: Design, outputs: Ints
+    ) -> tuple[Ints, Ints, Floats] | None:
+        if design.sparse is None:
+            return None
         values, indices, starts = _sparse(design)
         rows = np.arange(len(design)).repeat(np.diff(starts))
         each = self._contrast(self.log_chances[self.first_sparse + indices].astype(np.float64))
         own = each[np.arange(len(rows)), outputs[rows]]
-        np.add.at(parts, (rows, len(self.kinds) + indices), values * own)
-        return self._contrast(np.log(self.priors))[outputs], parts
+        return rows, len(self.kinds) + indices, values * own
 
     def evidence(self, design: Design, terms: Terms) -> list[dict[str, Any]]:
         """In bits: the class whose code writes the record shortest is the likeliest."""
@@ -136,6 +141,7 @@ class NaiveBayes(Learner, frozen=True):
     capabilities: ClassVar[Capabilities] = Capabilities(
         goals=frozenset({"two_classes", "many_classes"}),
         encoding="native",
+        text="counts",
         exact_contributions=True,
         monotone=False,
         data_needed="A few rows of each class",

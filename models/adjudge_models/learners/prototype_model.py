@@ -118,4 +118,7 @@ def cloud_of(examples: Examples, seed: int) -> tuple[Cloud, Floats | None]:
 def project(design: Design, basis: Floats | None) -> Floats:
     if basis is None or design.sparse is None:
         return design.dense
-    return np.hstack([design.dense, design.sparse @ basis])
+    projected = design.sparse @ basis
+    if design.has_text:  # Only its direction tells a topic: rare words would all land near 0.
+        projected /= np.sqrt((projected**2).sum(axis=1, keepdims=True)).clip(min=1e-9)
+    return np.hstack([design.dense, projected])

@@ -8,6 +8,7 @@ import scipy
 from pydantic import Field, model_validator
 
 from adjudge_models.arrays import Array, Floats
+from adjudge_models.encoders.lesson import TextStyle
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.learners.linear_model import NOT_CONVERGED, LinearModel
@@ -94,6 +95,10 @@ class Svm(Learner, frozen=True):
     @property
     def explains_exactly(self) -> bool:
         return self.kernel == "linear"
+
+    @property
+    def text_style(self) -> TextStyle:
+        return "terms" if self.kernel == "linear" else "words"
 
     def check_rows(self, rows: int) -> None:
         if self.kernel == "rbf" and rows > _MOST_RADIAL_ROWS:

@@ -35,6 +35,8 @@ class Design:
     dense: Floats
     """Rows by features, in C order. NaN is a missing value, for learners that take them."""
     sparse: "csr_array | None" = None
+    has_text: bool = False
+    """Whether the sparse block holds terms."""
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -44,7 +46,8 @@ class Design:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
 
     def take(self, rows: Ints) -> "Design":
-        return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return Design(self.dense[rows], sparse, self.has_text)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Condition(Spec, frozen=True):
 
     def on(self, columns: dict[str, Column], setting: str) -> "Check":
         column = columns[find_column(self.column, columns, f"{setting}.column")]
-        if self.operator in _ORDERS and isinstance(column, LabelColumn):
+        if self.operator in _ORDERS and column.type in ("label", "text"):
             raise InputError.at(
                 f"{setting}.operator", f"The labels of '{column.name}' have no order."
             )

@@ -92,7 +92,9 @@ class Limits:
         def accepted(rows: Ints, steps: Floats) -> Flags:
             values = np.repeat(table.values[rows], steps.shape[1], axis=0)
             values[:, position] = steps.ravel() / per_unit
-            return approves(Table(table.columns, values, table.unseen)).reshape(steps.shape)
+            return approves(Table(table.columns, values, table.unseen, table.texts)).reshape(
+                steps.shape
+            )
 
         first, last = (
             max(1, np.ceil((column.low - width) * per_unit)),

@@ -12,10 +12,12 @@ from adjudge_models.columns.column import NumberColumn
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import quoted, words_of
 from adjudge_models.columns.table import Table
+from adjudge_models.fitting.words import Words
 from adjudge_models.plain import stored
 
 Reason = dict[str, Any]
 MOST_REASONS = 4
+_NAMED_WORDS = 3
 _LEAST_SHARE = 0.05  # of the first reason's impact; less is noise, and would mislead
 
 
@@ -39,6 +41,16 @@ class Reasoner:
         given = [settings.get(column.name, ColumnSettings()) for column in usual.columns]
         titles = [own.title or _title(c.name) for own, c in zip(given, usual.columns, strict=True)]
         return cls(reference, np.array(typical), peers, [own.reason for own in given], titles)
+
+    def name_words(self, table: Table, reasons: list[list[Reason]], words: list[Words]) -> None:
+        """A reason that is a text column gets the words that pushed most its way."""
+        for own, by_column in zip(reasons, words, strict=False):
+            for reason in (reason for reason in own if reason["column"] in by_column):
+                found = [w["word"] for w in by_column[reason["column"]] if w["impact"] > 0]
+                reason["words"], position = found[:_NAMED_WORDS], table.position(reason["column"])
+                if found and not self.wordings[position]:
+                    listed = ", ".join(map(quoted, reason["words"]))
+                    reason["text"] = f"{self.titles[position]} mentions {listed}"
 
     def reasons(self, table: Table, contributions: Floats, unit: float = 1.0) -> list[list[Reason]]:
         """For each row, the columns that raise its margin most above the reference."""
@@ -76,6 +88,8 @@ class Reasoner:
         column, title = table.columns[position], self.titles[position]
         if value != value:
             return f"{title} was not provided"
+        if column.type == "text":
+            return f"{title}, by its wording as a whole"
         if column.type != "number":
             return f"{title} is {quoted(table.spell(position, value))}"
         if isinstance(column, NumberColumn) and value in column.special:

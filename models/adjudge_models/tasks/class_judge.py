@@ -16,6 +16,7 @@ from adjudge_models.evaluation.classification import evaluate_classes
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.fitting.predictor import Predictor
+from adjudge_models.fitting.words import Words, deciding_words
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.plain import stored
 from adjudge_models.policies.reasons import Reason
@@ -155,6 +156,15 @@ class ClassJudge(Judge):
         signs = 2.0 * classes - 1
         return baselines * signs, parts * signs[:, None]
 
+    def _words_for(self, table: Table, classes: Ints) -> list[Words]:
+        """The words that speak for each row's given class, and against it."""
+        predictor = self.classifier.predictor
+        if not predictor.reads_text:
+            return []
+        if len(self.classifier.classes.labels) > 2:
+            return deciding_words(predictor, table, classes)
+        return deciding_words(predictor, table, np.zeros_like(classes), 2.0 * classes - 1)
+
     def _add_contributions(
         self,
         answers: list[Answer],
@@ -168,8 +178,18 @@ class ClassJudge(Judge):
         if classes is not None and own.event is not None and len(own.labels) == 2:
             signs = 2.0 * classes - 1
             baselines, parts = baselines * signs, parts * signs[:, None]
+            classes = None
+        words = self._words_for(
+            table, np.ones(len(table), np.int64) if classes is None else classes
+        )
         add_contributions(
-            answers, self.classifier.predictor, table, self.classifier.scored, baselines, parts
+            answers,
+            self.classifier.predictor,
+            table,
+            self.classifier.scored,
+            baselines,
+            parts,
+            words,
         )
 
 

@@ -1,7 +1,7 @@
 """Classification: the most likely label of each record."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import NO, YES, label_key
 from adjudge_models.encoders.fitting import fit_encoder
-from adjudge_models.errors import ContradictionError, InputError
+from adjudge_models.errors import ContradictionError, InputError, notice
 from adjudge_models.learners.base import Goal, Learner
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
+from adjudge_models.policies.actions import rate
+from adjudge_models.policies.routing import Routes, RoutingPolicy
 from adjudge_models.tasks.base import Answer, Explain, Outcome
 from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
 from adjudge_models.tasks.classifying import Classifying
@@ -29,13 +31,44 @@ from adjudge_models.tasks.verdicts import VerdictJudge
 
 @stored("classification")
 class ClassificationJudge(ClassJudge):
+    routes: Routes | None = None
+
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         table = reading.table
-        answers, order = self._ranked(probabilities(self.classifier.predictor.margins(table)))
+        shares = probabilities(self.classifier.predictor.margins(table))
+        answers, order = self._ranked(shares)
+        if routes := self.routes:
+            routed = routes.routed(shares)
+            routed[list(reading.doubts)] = False
+            for answer, is_routed, code in zip(answers, routed, order[:, 0].tolist(), strict=True):
+                answer["action"] = routes.actions[code] if is_routed else routes.fallback
         if explain == "all":
             top = order[:, 0]
             self._add_contributions(answers, table, *self._contributions_to(table, top), top)
         return answers
+
+    def policy_summary(self) -> dict[str, Any]:
+        if not (routes := self.routes):
+            return {}
+        labels = self.classifier.classes.labels
+        return {
+            "actions": dict(zip(labels, routes.actions, strict=True)),
+            "min_confidence_by_label": dict(zip(labels, routes.bars.tolist(), strict=True)),
+            "fallback": routes.fallback,
+        }
+
+    def assess(self, cases: Cases, report: dict[str, Any]) -> None:
+        if not self.routes:
+            return
+        shares = probabilities(cases.margins)
+        routed = cases.weights * self.routes.routed(shares)
+        report["metrics"] |= {
+            "action_rate": rate(routed, cases.weights),
+            "accuracy_when_acted": rate(routed * (shares.argmax(axis=1) == cases.truth), routed),
+        }
+        if not routed.any():
+            message = "No accuracy_when_acted: every record gets the fallback."
+            report["warnings"].append(notice("measure_undefined", message))
 
 
 class Classification(Classifying, frozen=True):
@@ -44,6 +77,7 @@ class Classification(Classifying, frozen=True):
     needs_probabilities: ClassVar[bool] = False
 
     task: Literal["classification"] = "classification"
+    policy: RoutingPolicy | None = None
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         if isinstance(self.algorithm, Learner) and self._gives_verdicts:
@@ -75,6 +109,7 @@ class Classification(Classifying, frozen=True):
             if self.event is None and _yes_among(counts) is None:
                 raise InputError.at("event", f"Say which label means yes: {listing(counts)}.")
             unsuited = {
+                "policy": self.policy,
                 "selection": self.selection,
                 "max_missing": self.max_missing,
                 "validation.losses": self.validation.losses,
@@ -89,8 +124,17 @@ class Classification(Classifying, frozen=True):
             return Classes.of(typed.column, typed.values, _yes_among(typed.column.labels), False)
         return super()._classes(source, name)
 
+    def _check_labels(self, classes: Classes) -> None:
+        super()._check_labels(classes)
+        self._routes(classes)
+
+    def _routes(self, classes: Classes) -> Routes | None:
+        return self.policy.routes(classes.labels, classes.index) if self.policy else None
+
     def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
-        return (VerdictJudge if self._gives_verdicts else ClassificationJudge)(classifier)
+        if self._gives_verdicts:
+            return VerdictJudge(classifier)
+        return ClassificationJudge(classifier, self._routes(classifier.classes))
 
 
 def _yes_among(labels: Iterable[str]) -> str | None:

@@ -139,6 +139,7 @@ class Credit(Classifying, frozen=True):
     """Approve, review or decline an applicant, with a score, reasons and the largest amount."""
 
     needs_event: ClassVar[bool] = True
+    scores_text: ClassVar[bool] = False
     measures: ClassVar[tuple[str, ...]] = (
         *Classifying.measures,
         *("approval_rate", "review_rate", "bad_rate", "profit"),

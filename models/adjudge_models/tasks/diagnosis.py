@@ -93,7 +93,9 @@ class DiagnosisJudge(ClassJudge):
         self, answers: list[Answer], reading: Reading, explain: Explain, top: Ints
     ) -> None:
         baselines, parts = self._contributions_to(reading.table, top)
-        for answer, found in zip(answers, self.reasoner.reasons(reading.table, parts), strict=True):
+        by_row = self.reasoner.reasons(reading.table, parts)
+        self.reasoner.name_words(reading.table, by_row, self._words_for(reading.table, top))
+        for answer, found in zip(answers, by_row, strict=True):
             answer["reasons"] = found
         for row, (doubt, *_) in reading.doubts.items():
             reasons = [cite(doubt["field"], doubt["message"]), *answers[row]["reasons"]]

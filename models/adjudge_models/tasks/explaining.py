@@ -1,8 +1,11 @@
 """Contributions in an answer, for `explain: all`."""
 
+import numpy as np
+
 from adjudge_models.arrays import Floats
 from adjudge_models.columns.table import Table
 from adjudge_models.fitting.predictor import Predictor
+from adjudge_models.fitting.words import Words, deciding_words
 from adjudge_models.tasks.base import Answer
 
 
@@ -13,7 +16,13 @@ def add_contributions(
     scored: int,
     baselines: Floats,
     contributions: Floats,
+    words: list[Words] | None = None,
 ) -> None:
+    """Unless `words` are given, they are those of the predictor's first output."""
+    if words is None:
+        words = deciding_words(predictor, table, np.zeros(len(table), np.int64))
+    for answer, by_column in zip(answers, words, strict=False):
+        answer["words"] = by_column
     names = [column.name for column in table.columns[:scored]]
     rows = zip(answers, baselines.tolist(), contributions[:, :scored].tolist(), strict=True)
     for answer, baseline, own in rows:

@@ -59,6 +59,7 @@ class ScreeningJudge(ClassJudge):
         table = reading.table.take(rows)
         baselines, parts = self.classifier.predictor.contributions(table, np.zeros_like(rows))
         found = self.reasoner.reasons(table, parts, unit)
+        self.reasoner.name_words(table, found, self._words_for(table, np.ones_like(rows)))
         for row, cause, reasons in zip(rows.tolist(), causes[rows].tolist(), found, strict=True):
             if cause != NO_CAUSE:
                 # The rule made the decision, so the model's reasons are not why.

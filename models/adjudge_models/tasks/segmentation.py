@@ -1,25 +1,27 @@
 """Segmentation: groups of similar records, found with no target."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from adjudge_models.arrays import Floats
+from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.profile import ColumnProfile, Profile
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.spelling import fold
 from adjudge_models.columns.table import Table
+from adjudge_models.columns.text import words_in
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.steps import Encoder
 from adjudge_models.encoders.taming import fit_tamed_encoder
 from adjudge_models.errors import InputError
 from adjudge_models.evaluation.drift import Baseline
 from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
+from adjudge_models.evaluation.keywords import WordIndex, add_keywords, keywords_of
 from adjudge_models.evaluation.profiles import profile_segments
 from adjudge_models.evaluation.report import Findings
 from adjudge_models.evaluation.segments import measure_rows, summarise
@@ -50,6 +52,8 @@ class SegmentJudge(Judge):
     profiles: list[dict[str, Any]]
     audit: list[str]
     weight: str | None
+    words: list[WordIndex] = field(default_factory=list)
+    """For each text column, the words of each cell."""
 
     @property
     def tracker(self) -> SegmentTracker:
@@ -81,11 +85,26 @@ class SegmentJudge(Judge):
         columns = [schema.by_name[name] for name in self.audit if fold(name) in present]
         audited = [read_column_of(sheet, column, "audit") for column in columns]
         profiles = profile_segments(table, audited, placed.segments, self.model.count, weights)
+        add_keywords(
+            profiles, _index(self.encoder, table, placed.segments, self.model.count, weights)
+        )
         return {**findings.report(len(table)), "segments": profiles}
 
     def summary(self) -> dict[str, Any]:
         learned = self.model.summary(Terms(self.encoder.features, self.encoder.names, []))
+        if self.words:
+            learned["cells"] = [
+                self.cell(int(unit)) for unit in np.flatnonzero(self.words[0].sizes)
+            ]
         return {"algorithm": self.algorithm, "segments": self.profiles, **learned}
+
+    def cell(self, unit: int) -> dict[str, Any]:
+        return {
+            "position": self.model.positions[unit].tolist(),
+            "segment": int(self.model.segments[unit]) + 1,
+            "documents": float(self.words[0].sizes[unit]),
+            "keywords": keywords_of(self.words, unit),
+        }
 
     def _parts(self, placed: Placed, columns: int) -> Floats:
         """The distance, shared among the columns as its square is."""
@@ -129,7 +148,7 @@ class Segmentation(Recipe, frozen=True):
         roles, learner = self._roles(source.profiles, sheet.rows), self._learner()
         table, weight = source.table(roles.scored), roles.named.get("weight")
         weights = sampling_weights(source.typed[weight].values if weight else None, sheet.rows)
-        lesson = Lesson(table, np.zeros(sheet.rows), weights, 0, roles.settings)
+        lesson = Lesson(table, np.zeros(sheet.rows), weights, 0, roles.settings, text="words")
         lesson = lesson if weights.all() else lesson.take(np.flatnonzero(weights))
         self._check_rows(len(lesson))
 
@@ -139,10 +158,15 @@ class Segmentation(Recipe, frozen=True):
             count = segmenting.choose_count(tried)
         encoder, examples = fit_tamed_encoder(lesson, run.seed)
         (model,) = learner.fit_each(examples, [count], run.part(0.4, 0.6))
-        segments = model.place(encoder.transform(table)).segments
+        placed = model.place(encoder.transform(table))
+        segments, words = (
+            placed.segments,
+            _index(encoder, table, placed.units, len(model.units), weights),
+        )
         audited = [source.table([name]) for name in roles.audit]
         profiles = profile_segments(table, audited, segments, model.count, weights)
-        judge = SegmentJudge(encoder, model, learner.name, profiles, roles.audit, weight)
+        add_keywords(profiles, _index(encoder, table, segments, model.count, weights))
+        judge = SegmentJudge(encoder, model, learner.name, profiles, roles.audit, weight, words)
 
         judged = lesson.sample(_MOST_JUDGED, run.seed)
         parts = segmenting.held_out(judged, learner, count, run.part(0.6, 0.8))
@@ -197,6 +221,27 @@ class Segmentation(Recipe, frozen=True):
             return roles
         scored = [name for name in roles.scored if name not in dates]
         return replace(roles, scored=scored, left_out=roles.left_out | dict.fromkeys(dates, "date"))
+
+
+def search_map(judge: Judge, query: str, limit: int) -> dict[str, Any]:
+    """The cells whose documents most often hold the query's words."""
+    if not isinstance(judge, SegmentJudge) or not judge.words:
+        raise InputError.at("version", "This is no document map. Train a segmentation on text.")
+    if not (asked := words_in(query).split()):
+        raise InputError.at("q", "The query is empty of words.")
+    shares, known = zip(*(index.match(query) for index in judge.words), strict=True)
+    scores = np.max(shares, axis=0)
+    best = np.lexsort((-judge.words[0].sizes, -scores))[:limit].tolist()
+    return {
+        "cells": [judge.cell(at) | {"score": float(scores[at])} for at in best if scores[at]],
+        "unknown_words": sorted(set(asked).difference(*known)),
+    }
+
+
+def _index(
+    encoder: Encoder, table: Table, groups: Ints, count: int, weights: Floats
+) -> list[WordIndex]:
+    return [WordIndex.of(own, table, groups, count, weights) for _, own in encoder.vocabularies]
 
 
 def _add_cautions(findings: Findings, judge: SegmentJudge, wanted: int) -> None:

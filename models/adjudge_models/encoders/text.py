@@ -1,0 +1,139 @@
+"""Ways to encode free text."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.columns.table import Table
+from adjudge_models.encoders.lesson import Lesson, TextStyle
+from adjudge_models.numerics.terms import (
+    GRAM,
+    PAIR,
+    WORD,
+    Corpus,
+    Lookup,
+    credit_words,
+    kinds_of,
+    survey,
+    tally,
+)
+from adjudge_models.plain import stored
+
+_LAST_KINDS = {"words": WORD, "word_pairs": PAIR, "characters": GRAM}
+_MOST_TERMS = 200_000
+_MOST_WEIGHTS = 10_000_000  # terms by classes
+_MOST_WORDS = 5_000
+_MOST_FLAGS = 256
+_MOST_FLAG_CELLS = 30_000_000
+_MOST_POINTS_FOR_GRAMS = 20_000_000
+_FEW_TEXTS = 200
+_LONGEST_NAME = 60
+
+
+@stored("vocabulary")
+class Vocabulary:
+    """The terms of one text column: words, then word pairs, then character n-grams."""
+
+    position: int
+    column: str
+    keys: Array
+    spellings: str
+    """A line for each term."""
+    rarity: Floats
+    """Each term's inverse document frequency. Empty for plain counts."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return self.spellings.splitlines()
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column} has '{term}'" for term in self.terms]
+
+    def transform(self, table: Table) -> "scipy.sparse.csr_array":
+        return self.count(table.words(self.position))
+
+    def count(self, texts: list[str]) -> "scipy.sparse.csr_array":
+        parts = tally(Corpus.of(texts), *self._search, self.rarity, self._first_gram)
+        return scipy.sparse.csr_array(parts, shape=(len(texts), len(self)))
+
+    def flags(self, table: Table) -> Floats:
+        return np.asarray(np.sign(self.transform(table).toarray()))
+
+    def by_word(self, table: Table, parts: "scipy.sparse.csr_array") -> list[dict[str, float]]:
+        """Turns each row's contributions by term into contributions by the row's own words."""
+        texts = table.words(self.position)
+        terms, ends = parts.indices.astype(np.int64), parts.indptr.astype(np.int64)
+        credits = credit_words(
+            Corpus.of(texts), self._search[0], self._search[1], parts.data, terms, ends
+        )
+        found, place = [], 1
+        for words in map(str.split, texts):
+            own = dict.fromkeys(words, 0.0)
+            for word, credit in zip(words, credits[place : place + len(words)], strict=True):
+                own[word] += float(credit)
+            found.append(own)
+            place += len(words) + bool(words)
+        return found
+
+    def only(self, terms: Ints) -> "Vocabulary":
+        spellings = "\n".join(self.terms[term] for term in terms.tolist())
+        return Vocabulary(self.position, self.column, self.keys[terms], spellings, np.empty(0))
+
+    @cached_property
+    def _search(self) -> tuple[int, Lookup]:
+        return int(kinds_of(self.keys).max(initial=WORD)), Lookup.of(self.keys)
+
+    @cached_property
+    def _first_gram(self) -> int:
+        return int((kinds_of(self.keys) < GRAM).sum())
+
+
+def fit_vocabulary(lesson: Lesson, position: int, style: TextStyle) -> Vocabulary:
+    """The terms that two different texts share, so that no one text can be read back from it."""
+    name = lesson.table.columns[position].name
+    settings = lesson.settings_of(name)
+    texts = sorted(set(lesson.table.words(position)) - {""})
+    corpus, most = Corpus.of(texts), min(_MOST_TERMS, _MOST_WEIGHTS // max(lesson.classes, 1))
+    if style in ("words", "flags"):
+        most, usual = _MOST_WORDS, WORD
+    elif style == "counts":
+        usual = WORD
+    else:
+        usual = GRAM if len(corpus.points) <= _MOST_POINTS_FOR_GRAMS else PAIR
+    keys, facts = survey(corpus, _LAST_KINDS[settings.terms] if settings.terms else usual)
+    kinds, counts = kinds_of(keys), facts[:, 0]
+    # A few texts share too little to learn from, so there every word counts.
+    shared = np.flatnonzero((counts > 1) | ((kinds == WORD) & (len(texts) <= _FEW_TEXTS)))
+    kept = shared[np.argsort(-counts[shared], kind="stable")[:most]]
+    kept = kept[np.argsort(kinds[kept], kind="stable")]
+    spelled = [corpus.spell(start, end)[:_LONGEST_NAME] for start, end in facts[kept, 1:].tolist()]
+    spellings = [
+        f"[{term}]" if kind == GRAM else term
+        for term, kind in zip(spelled, kinds[kept].tolist(), strict=True)
+    ]
+    is_counted = settings.encoding == "counts" if settings.encoding else style == "counts"
+    rarity = np.empty(0) if is_counted else 1 + np.log((1 + len(texts)) / (1 + counts[kept]))
+    return Vocabulary(position, name, keys[kept], "\n".join(spellings), rarity)
+
+
+def telling_words(lesson: Lesson, position: int) -> Vocabulary:
+    """The words whose presence goes most with the target, by chi-square, for a dense block."""
+    vocabulary = fit_vocabulary(lesson, position, "flags")
+    present = vocabulary.transform(lesson.table).sign().T
+    weights, rows = lesson.weights, np.arange(len(lesson))
+    sizes = present @ weights
+    if lesson.classes:
+        members = scipy.sparse.csr_array((weights, (rows, lesson.target.astype(np.int64))))
+        expected = np.outer(sizes, members.sum(axis=0) / weights.sum())
+        scores = (((present @ members).toarray() - expected) ** 2 / (expected + 1)).sum(axis=1)
+    else:
+        gaps = lesson.target - np.average(lesson.target, weights=weights)
+        scores = (present @ (weights * gaps)) ** 2 / (sizes + 1)
+    most = min(_MOST_FLAGS, max(16, _MOST_FLAG_CELLS // len(lesson)))
+    return vocabulary.only(np.sort(np.argsort(-scores, kind="stable")[:most]))
