@@ -18,7 +18,7 @@ _ALGORITHMS: dict[str, type[Auto | Learner]] = {"auto": Auto, **LEARNERS}
 _TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
     "two_classes": ("credit", "fraud", "diagnosis", "classification"),
     "many_classes": ("diagnosis", "classification"),
-    "regression": ("regression",),
+    "regression": ("regression", "forecast"),
     "segments": ("segmentation",),
 }
 
@@ -56,6 +56,10 @@ def compile_kernels(*algorithms: str) -> None:
             "answer": Cells.of((numbers.round(1) > 0).tolist()),
         }
     )
+    if not algorithms:
+        series = Sheet({"time": Cells.of(list(range(300))), "value": sheet.columns["other"]})
+        forecast = parse_recipe({"task": "forecast", "target": "value", "time": "time"})
+        train(series, forecast, Run(threads=1)).pipeline.warm_up()
     falling = {"number": {"monotone": "decreasing"}}
     for name in algorithms or _ALGORITHMS:
         spec = _ALGORITHMS[name]
@@ -64,3 +68,6 @@ def compile_kernels(*algorithms: str) -> None:
             recipe = {"task": "segmentation", "algorithm": {"name": name, "segments": 2}}
         columns = falling if spec.capabilities.monotone else {}
         train(sheet, parse_recipe(recipe | {"columns": columns}), Run(threads=1)).pipeline.warm_up()
+    if not algorithms:
+        tills = Sheet({"till": Cells.of([1, 1, 2, 2]), "item": Cells.of(["a", "b"] * 2)})
+        train(tills, parse_recipe({"task": "basket", "basket": "till", "item": "item"}))

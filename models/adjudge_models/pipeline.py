@@ -7,7 +7,7 @@ from typing import Any
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.column import Column
 from adjudge_models.columns.reader import Reader
-from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.reading import Reading, raise_faults
 from adjudge_models.columns.schema import Schema, record_schema
 from adjudge_models.errors import Fault, InputError, notice
 from adjudge_models.evaluation.drift import Baseline
@@ -15,7 +15,7 @@ from adjudge_models.evaluation.fingerprints import Fingerprints
 from adjudge_models.evaluation.provenance import Provenance
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.plain import from_plain, stored, to_plain
-from adjudge_models.tasks.base import Answer, Explain, Judge
+from adjudge_models.tasks.base import Answer, Explain, Judge, RecordJudge, Sequel
 from adjudge_models.velocity.features import Event, Velocity
 
 
@@ -31,14 +31,34 @@ class Pipeline:
     velocity: Velocity | None = None
     provenance: Provenance | None = None
 
+    def questions(self, records: list[Any], horizon: int | None = None) -> list[Any]:
+        """What a request asks `predict`: its records, or for a series the steps after them."""
+        if self._sequel:
+            return self._sequel.questions(records, horizon)
+        if horizon:
+            raise InputError.at("horizon", f"A model of the task '{self.task}' takes no horizon.")
+        if not records:
+            raise InputError.at("records", 'Send at least one, as {"records": [{"column": 1}]}.')
+        return records
+
     def predict(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """An answer for each record, or an error that names each bad row and field."""
+        if isinstance(self.judge, RecordJudge):
+            answers = self.judge.answer_records(records, explain)
+            raise_faults({row: a["errors"] for row, a in enumerate(answers) if "errors" in a})
+            return answers
+        if self._sequel:
+            return self._sequel.reply(records)
         reading = self._read(records)
         reading.raise_faults()
         return self.answer_reading(reading, explain)
 
     def answer(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """As `predict`, but a bad record gets `{"errors": [...]}` in its place."""
+        if isinstance(self.judge, RecordJudge):
+            return self.judge.answer_records(records, explain)
+        if self._sequel:
+            return self._sequel.reply(records)
         return self.answer_reading(self._read(records), explain)
 
     def with_velocity(self, records: Sequence[Any]) -> Sequence[Any]:
@@ -78,6 +98,8 @@ class Pipeline:
         """How well the version does on rows that have the target."""
         if not sheet.rows:
             raise InputError("There are no rows to evaluate on.")
+        if isinstance(self.judge, RecordJudge):
+            return self.judge.evaluate_sheet(sheet, judging or Judging())
         sheet = self.extend(sheet)
         reading = self.reader.read_sheet(sheet)
         reading.raise_faults()
@@ -93,10 +115,19 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Loads every kernel and table that answering needs."""
-        self.predict(self.with_velocity([self.example]), "all")
+        self.predict(self.probe(), "all")
+
+    def probe(self) -> Sequence[Any]:
+        """Something that `predict` can always answer."""
+        return self.questions([], 1) if self._sequel else self.with_velocity([self.example])
 
     def record_schema(self) -> dict[str, Any]:
-        return record_schema(self.asked) | {"examples": [self.example]}
+        return (
+            record_schema(self.asked)
+            | (self.judge.record_schema() if isinstance(self.judge, RecordJudge) else {})
+            | {"examples": [self.example]}
+            | ({"x-series": True} if self._sequel else {})
+        )
 
     def summary(self) -> dict[str, Any]:
         columns = {column.name: column.type for column in self.schema.scored}
@@ -133,6 +164,10 @@ class Pipeline:
         reading = self._extended_reader.read_records(records)
         self.velocity.demand(records, reading)
         return reading
+
+    @cached_property
+    def _sequel(self) -> Sequel | None:
+        return self.judge if isinstance(self.judge, Sequel) else None
 
     @property
     def _made(self) -> list[str]:

@@ -9,14 +9,18 @@ from pydantic_core import ErrorDetails
 from adjudge_models.errors import Fault, InputError
 from adjudge_models.learners import LEARNERS
 from adjudge_models.tasks.base import Recipe
+from adjudge_models.tasks.basket import Basket
 from adjudge_models.tasks.classification import Classification
 from adjudge_models.tasks.credit import Credit
 from adjudge_models.tasks.diagnosis import Diagnosis
+from adjudge_models.tasks.forecast import Forecast
 from adjudge_models.tasks.fraud import Fraud
 from adjudge_models.tasks.regression import Regression
 from adjudge_models.tasks.segmentation import Segmentation
 
-_Recipes = Credit | Fraud | Diagnosis | Classification | Regression | Segmentation
+_Recipes = (
+    Credit | Fraud | Diagnosis | Classification | Regression | Forecast | Segmentation | Basket
+)
 
 AnyRecipe = Annotated[_Recipes, Field(discriminator="task")]
 TASKS: dict[str, type[Recipe]] = {r.model_fields["task"].default: r for r in get_args(_Recipes)}

@@ -18,6 +18,7 @@ from adjudge_models.columns.cells import find_column
 from adjudge_models.columns.profile import is_named_like_an_id
 from adjudge_models.columns.spelling import fold
 from adjudge_models.errors import Fault, Notice, notice
+from adjudge_models.tasks.base import NO_ROW_ANSWERS, NOT_BY_ROW
 
 BATCH_KIND = "batch"
 
@@ -61,6 +62,8 @@ class BatchScoring:
         """Queue a job for the version that is live now, or raise what is known to be wrong."""
         number = self.registry.live_version(model) if version is None else version
         record_schema = self.registry.version(model, number).record_schema
+        if record_schema.get("x-series"):
+            raise InputError.at("model", NO_ROW_ANSWERS)
         profile = self.datasets.table(dataset).profile
         order = Order(
             model=model,
@@ -109,6 +112,8 @@ class BatchScoring:
 
 def _check_columns(profile: Profile, record_schema: dict[str, Any]) -> list[Notice]:
     """Refuses a table without the required columns, and warns of the others that it lacks."""
+    if any(field["type"] == "array" for field in record_schema["properties"].values()):
+        raise InputError.at("model", NOT_BY_ROW)
     present = {fold(column.name) for column in profile.columns}
     absent = [name for name in record_schema["properties"] if fold(name) not in present]
     has_none = len(absent) == len(record_schema["properties"])

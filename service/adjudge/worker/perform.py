@@ -110,7 +110,7 @@ def _train(
     artifact = artifacts.dumps(pipeline)
     reloaded = artifacts.loads(artifact)
     reloaded.warm_up()  # Whatever serving needs is compiled here, and only loaded there.
-    probe = pipeline.with_velocity([pipeline.example])
+    probe = pipeline.probe()
     answers = {msgspec.json.encode(p.predict(probe)) for p in (pipeline, reloaded)}
     if len(answers) > 1:
         raise DamagedError("The model answered differently once saved, so it was not kept.")

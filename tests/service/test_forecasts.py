@@ -1,0 +1,33 @@
+import pytest
+
+from tests.servers import ok, refused
+
+ROWS = [{"year": 1980 + n, "sales": 100 + 5 * n + n * 7 % 3} for n in range(46)]
+
+
+def test_a_forecast_is_served_logged_replayed_and_evaluated(server, api, model):
+    dataset = server.upload(ROWS[:40])
+    server.train(model, dataset=dataset, task="forecast", target="sales", time="year")
+    url = f"/models/{model}"
+
+    steps = ok(api.post(f"{url}/predict", json={"horizon": 300}))["predictions"]
+    assert [step["time"] for step in steps] == list(range(2020, 2320))
+    assert steps[0]["interval"][0] < ROWS[40]["sales"] < steps[0]["interval"][1]
+    assert [w["code"] for w in steps[0]["warnings"] + steps[-1]["warnings"]] == ["beyond_horizon"]
+
+    newer = server.predict(model, ROWS[40:43], horizon=2)["predictions"]
+    assert [step["time"] for step in newer] == [2023, 2024]
+    assert newer[1]["value"] == pytest.approx(ROWS[44]["sales"], abs=2)
+    for step in (steps[270], newer[1]):
+        assert ok(api.get(f"/decisions/{step['id']}/replay"))["same"]
+
+    report = ok(api.post(f"{url}/evaluate", json={"records": ROWS[38:]}))
+    assert report["rows"] == 6
+    assert report["metrics"]["naive_mae"] == pytest.approx(108 / 6, abs=1.5)
+    assert report["metrics"]["mae"] < 2
+
+    twice = api.post(f"{url}/predict", json={"records": [ROWS[40]] * 2})
+    assert "repeated" in refused(twice, 422)["detail"]
+    batch = api.post(f"{url}/batches", json={"dataset": dataset})
+    assert "horizon" in refused(batch, 422)["detail"]
+    assert "nothing to monitor" in refused(api.get(f"{url}/monitoring"), 422)["detail"]
