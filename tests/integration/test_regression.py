@@ -85,4 +85,4 @@ def test_generator_fans_agree_with_lifelines(server, api, model, rows_of):
     assert ok(api.get(f"/models/{model}/monitoring"))["rows"] == 1
     assert api.post(f"/models/{model}/versions", json={"policy": {"coverage": 0.5}}).is_success
     job = ok(api.post(f"/models/{model}/batches?wait=60", json={"dataset": dataset}))
-    assert job["state"] == "succeeded", job
+    assert job["result"]["scored"] == 70, job

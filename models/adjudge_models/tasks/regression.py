@@ -13,7 +13,7 @@ from adjudge_models.columns.inference import read_column
 from adjudge_models.columns.profile import ColumnProfile, Profile
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
 from adjudge_models.columns.spelling import fold
-from adjudge_models.errors import InputError
+from adjudge_models.errors import InputError, notice
 from adjudge_models.evaluation import survival
 from adjudge_models.evaluation.regression import evaluate_values
 from adjudge_models.evaluation.splits import Split
@@ -25,7 +25,7 @@ from adjudge_models.plain import Spec
 from adjudge_models.tasks.base import Judge, Outcome, unmet
 from adjudge_models.tasks.roles import TrainingTable, column_settings
 from adjudge_models.tasks.several import SeveralJudge, join_outcomes
-from adjudge_models.tasks.supervised import Prepared, Supervised, no_target_notice
+from adjudge_models.tasks.supervised import Prepared, Supervised
 from adjudge_models.tasks.survival import Censored, fit_survival
 from adjudge_models.tasks.value_judge import RegressionJudge, either_side
 
@@ -149,9 +149,9 @@ class Regression(Supervised, frozen=True):
         outcome = join_outcomes(
             {names[i]: work(i, r, complete) for i, r in enumerate(self._each())}
         )
-        outcome.report["warnings"] += no_target_notice(
-            sheet.rows - len(rows), " or no ".join(names)
-        )
+        if left := sheet.rows - len(rows):
+            message = f"{left} of the rows lack one of the targets, and were left out."
+            outcome.report["warnings"].append(notice("rows_without_target", message))
         return outcome
 
     def _check_settings(self) -> None:

@@ -50,6 +50,7 @@ def _score(work: Score, sheet: Sheet, export: Export, progress: Callable[[float]
     reader, sheet = pipeline.reader, pipeline.extend(sheet)
     needed = {fold(column.name) for column in reader.columns}
     inputs = Sheet({name: cells for name, cells in sheet.columns.items() if fold(name) in needed})
+    inputs = inputs if needed else sheet  # A sheet with no column would lose its count of rows.
     conventions = reader.conventions_of(inputs)
     decisions: Counter[str | None] = Counter()
     skipped = warned = 0
