@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 
-from adjudge.api.bodies import save_upload
+from adjudge.api.bodies import JsonRoute, save_upload
 from adjudge.api.context import PRINTABLE, Caller, Id, Paging, Using
 from adjudge.api.problems import documented
 from adjudge.errors import (
@@ -19,6 +19,7 @@ from adjudge.errors import (
 from adjudge.files.layout import FileOptions
 from adjudge.stores.datasets import Dataset, DatasetBrief
 from adjudge.stores.rows import Page
+from adjudge_models.deriving.derivation import Derivation
 
 router = APIRouter(prefix="/datasets", tags=["datasets"], responses=documented())
 
@@ -63,6 +64,21 @@ async def upload_dataset(
         return await run_in_threadpool(
             using.uploads.add, Path(file.name), filename or named, by, options
         )
+
+
+def derive_dataset(using: Using, by: Caller, id: Id, body: Derivation) -> Dataset:
+    """Make a new dataset: filter rows, pick columns, join and summarise another dataset."""
+    return using.uploads.derive(id, body, by)
+
+
+router.add_api_route(
+    "/{id}/derive",
+    derive_dataset,
+    methods=["POST"],
+    status_code=201,
+    responses=documented(MalformedError, NotFoundError, TooLargeError, OverloadedError),
+    route_class_override=JsonRoute,
+)
 
 
 @router.get("")

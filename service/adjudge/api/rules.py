@@ -15,7 +15,7 @@ router = APIRouter(tags=["models"], responses=documented(NotFoundError, Conflict
 
 class LearnedRule(BaseModel, extra="allow"):
     conditions: list[str] = Field(alias="if", description="All of them must hold.")
-    then: str | float = Field(description="A class, or for regression a value.")
+    then: str | float | list[str] = Field(description="A class, a value, or a basket's items.")
     support: float = Field(description="The share of the training rows that the rule decides.")
     confidence: float | None = Field(
         description="The share of those rows that have the class. Null for regression."
@@ -24,6 +24,8 @@ class LearnedRule(BaseModel, extra="allow"):
 
     def line(self) -> str:
         confidence = "" if self.confidence is None else f", confidence {self.confidence:.1%}"
+        lift = (self.model_extra or {}).get("lift")
+        confidence += "" if lift is None else f", lift {lift:.2f}"
         # A line break in a label must not start what looks like another rule.
         return f"{' '.join(self.text.splitlines())}  [support {self.support:.2%}{confidence}]\n"
 
@@ -40,12 +42,11 @@ class LearnedRules(BaseModel):
 def get_rules(
     using: Using, name: ModelName, version: int, format: Literal["json", "text"] = "json"
 ) -> LearnedRules | Response:
-    """The rules of a version trained with `tree` or `rules`. As text, one to a line."""
-    models = using.registry.load(name, version).summary().get("models", [])
-    if len(models) != 1 or "rules" not in models[0]:
+    """The rules of `tree`, of `rules` or of a basket model. As text, one to a line."""
+    if (rules := using.registry.load(name, version).judge.learned_rules()) is None:
         message = "This version has no learned rules. Train one with the algorithm tree or rules."
         raise InputError.at("version", message)
-    learned = LearnedRules.model_validate(models[0])
+    learned = LearnedRules.model_validate({"rules": rules})
     if format == "json":
         return learned
     return Response("".join(rule.line() for rule in learned.rules), media_type="text/plain")

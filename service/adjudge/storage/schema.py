@@ -47,6 +47,7 @@ datasets = Table(
     Column("filename", Text),
     Column("rows", BigInteger, nullable=False),
     Column("profile", JSON, nullable=False),
+    Column("lineage", JSON),
     Column("checksum", Text, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("created_by", Text, nullable=False),

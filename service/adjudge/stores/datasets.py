@@ -20,12 +20,22 @@ from adjudge_models.errors import Notice
 _ABSENT = "There is no such dataset. Upload it, or see GET /api/v1/datasets."
 
 
+class Origin(Row, frozen=True):
+    """How a dataset was derived. It outlives the datasets that it names."""
+
+    parents: list[str]
+    """The dataset that it came from, then any that was joined."""
+    derive: dict[str, Any]
+    """The request that made it."""
+
+
 class DatasetBrief(Row, frozen=True):
     id: str
     filename: str | None
     rows: int
     created_at: datetime
     created_by: str
+    lineage: Origin | None = None
 
 
 class Dataset(DatasetBrief, frozen=True):
@@ -56,12 +66,19 @@ class Datasets:
         self._database = database
         self._blobs = blobs
 
-    def add(self, table: StoredTable, filename: str | None, by: str) -> Dataset:
+    def add(
+        self, table: StoredTable, filename: str | None, by: str, lineage: Origin | None = None
+    ) -> Dataset:
         """Register a table whose blob is stored."""
         profile = table.profile.model_dump(mode="json")
         profile["file"] = table.file.model_dump(mode="json") if table.file else None
         brief = DatasetBrief(
-            id=table.id, filename=filename, rows=table.profile.rows, created_at=now(), created_by=by
+            id=table.id,
+            filename=filename,
+            rows=table.profile.rows,
+            created_at=now(),
+            created_by=by,
+            lineage=lineage,
         ).model_dump()
         with self._database.write() as connection:
             row = brief | {"profile": profile, "checksum": table.checksum}
@@ -73,10 +90,10 @@ class Datasets:
             raise NotFoundError(_ABSENT)
         return Dataset.model_validate({**row.profile, **row._mapping})
 
-    def table(self, dataset_id: str) -> StoredTable:
-        """The dataset that a request's `dataset` field names."""
+    def table(self, dataset_id: str, field: str = "dataset") -> StoredTable:
+        """The dataset that a request's `field` names."""
         if (row := self._find(dataset_id)) is None:
-            raise InputError.at("dataset", _ABSENT)
+            raise InputError.at(field, _ABSENT)
         return StoredTable(row.id, row.checksum, Profile.model_validate(row.profile))
 
     def page(self, window: Window) -> Page[DatasetBrief]:

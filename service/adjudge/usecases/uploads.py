@@ -1,13 +1,14 @@
-"""From an upload to a dataset."""
+"""From an upload, or from other datasets, to a dataset."""
 
 from pathlib import Path
 
 from adjudge.files.layout import FileOptions
 from adjudge.storage.blobs import Blobs
-from adjudge.stores.datasets import Dataset, Datasets, StoredTable, blob_name
+from adjudge.stores.datasets import Dataset, Datasets, Origin, StoredTable, blob_name
 from adjudge.stores.rows import new_id
-from adjudge.usecases.work import Ingest, Workshop
+from adjudge.usecases.work import Derive, Ingest, Workshop
 from adjudge_models import InputError
+from adjudge_models.deriving.derivation import Derivation
 
 
 class Uploads:
@@ -24,15 +25,25 @@ class Uploads:
         options: FileOptions | None = None,
     ) -> Dataset:
         """Store a file, or JSON records given as bytes."""
-        dataset_id = new_id("ds")
-        try:
-            table: StoredTable = self._workshop.run(
-                Ingest(dataset_id, source, options or FileOptions())
-            )
-        except Exception:
-            self._blobs.discard(blob_name(dataset_id))
-            raise
+        table = self._store(Ingest(new_id("ds"), source, options or FileOptions()))
         return self._datasets.add(table, filename, by)
+
+    def derive(self, parent: str, derivation: Derivation, by: str) -> Dataset:
+        parents = [self._datasets.get(parent).id]
+        joined = None
+        if derivation.join:
+            joined = self._datasets.table(derivation.join.dataset, "join.dataset")
+            parents.append(joined.id)
+        table = self._store(Derive(new_id("ds"), self._datasets.table(parent), joined, derivation))
+        request = derivation.model_dump(mode="json", exclude_unset=True)
+        return self._datasets.add(table, None, by, Origin(parents=parents, derive=request))
+
+    def _store(self, work: Ingest | Derive) -> StoredTable:
+        try:
+            return self._workshop.run(work)
+        except Exception:
+            self._blobs.discard(blob_name(work.dataset))
+            raise
 
 
 def choose_rows(dataset: str | None, records: bytes | None) -> str | bytes:

@@ -23,6 +23,7 @@ def upgrade() -> None:
         Column("filename", Text),
         Column("rows", BigInteger, nullable=False),
         Column("profile", JSON, nullable=False),
+        Column("lineage", JSON),
         Column("checksum", Text, nullable=False),
         *_origin(),
     )

@@ -1,0 +1,1 @@
+"""Market baskets: reading them, mining their rules, and suggesting from those."""

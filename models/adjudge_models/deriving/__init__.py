@@ -1,0 +1,1 @@
+"""A new table from others: filter, pick, join and aggregate."""

@@ -1,0 +1,60 @@
+"""A table that another is derived from."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from adjudge_models.arrays import Flags
+from adjudge_models.columns.cells import Sheet, find_column
+from adjudge_models.columns.inference import Typed, read_column
+from adjudge_models.columns.settings import ColumnSettings, ColumnType
+from adjudge_models.columns.table import Table
+from adjudge_models.errors import InputError
+from adjudge_models.plain import Spec
+from adjudge_models.policies.conditions import Condition
+
+
+class ReadAs(Spec, frozen=True):
+    """Settles a column that reads two ways."""
+
+    type: ColumnType | None = None
+    format: Literal["decimal_point", "decimal_comma", "day_first", "month_first"] | None = None
+
+
+class Source:
+    """Reads a column only when it is asked for. `prefix` leads the name of a setting at fault."""
+
+    def __init__(self, sheet: Sheet, read: dict[str, ReadAs], prefix: str = "") -> None:
+        self.sheet, self._prefix = sheet, prefix
+        self._settings = {
+            self.find(name, "read"): ColumnSettings(**given.model_dump())
+            for name, given in read.items()
+        }
+        self._typed: dict[str, Typed] = {}
+
+    def find(self, name: str, setting: str) -> str:
+        return find_column(name, self.sheet.columns, self._prefix + setting)
+
+    def typed(self, name: str) -> Typed:
+        if name not in self._typed:
+            cells = self.sheet.columns[name]
+            self._typed[name] = read_column(name, cells, self._settings.get(name))
+        return self._typed[name]
+
+    def settled(self, name: str) -> Typed:
+        """A column whose values are about to be relied on."""
+        if why := (typed := self.typed(name)).ambiguity:
+            remedy = why.replace("Set columns.", f"Set {self._prefix}read.")
+            remedy = remedy.replace("set columns.", f"set {self._prefix}read.")
+            raise InputError.at(name, f"This column is ambiguous. {remedy}")
+        return typed
+
+    def meeting(self, conditions: Iterable[tuple[int, Condition]]) -> Flags:
+        """The rows that meet them all. Each comes with its place in `where`."""
+        kept = np.ones(self.sheet.rows, bool)
+        for place, condition in conditions:
+            typed = self.settled(name := self.find(condition.column, f"where.{place}.column"))
+            check = condition.on({name: typed.column}, f"{self._prefix}where.{place}")
+            kept &= check.holds(Table([typed.column], typed.values[:, None]))
+        return kept
