@@ -8,6 +8,7 @@ test rows.
 """
 
 import argparse
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.svm import LinearSVC
 
 from adjudge_models.columns.cells import Sheet
@@ -35,12 +36,21 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - started
 
 
+def nearby_words(text: str) -> list[tuple[str, str]]:
+    stems = [word[:5] for word in re.findall(r"\w+", text.lower())]
+    return [(min(a, b), max(a, b)) for at, a in enumerate(stems) for b in stems[at + 1 : at + 13]]
+
+
 def compare(taught: pl.DataFrame, held: pl.DataFrame) -> str:
     sheet, records = Sheet.from_records(taught.to_dicts()), held.select("text").to_dicts()
     shared = {"sublinear_tf": True, "min_df": 2}
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+", **shared)
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared)
-    peer = make_pipeline(make_union(words, grams), LinearSVC(C=0.5))
+    nearby = TfidfVectorizer(analyzer=nearby_words, **shared)
+    terms = FeatureUnion(
+        [("words", words), ("grams", grams), ("nearby", nearby)], transformer_weights={"words": 0.7}
+    )
+    peer = make_pipeline(terms, LinearSVC(C=0.5))
 
     def fit_once() -> None:
         examples = fit_encoder(RECIPE.prepare(sheet).lesson, "scaled", 0)[1]

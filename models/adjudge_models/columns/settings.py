@@ -23,8 +23,8 @@ class ColumnSettings(Spec, frozen=True):
         default=None, description="Settles a column of numbers or dates that reads two ways."
     )
     encoding: Encoding | None = Field(default=None, description="The default suits the algorithm.")
-    terms: Literal["words", "word_pairs", "characters"] | None = Field(
-        default=None, description="For text: words, their pairs too, or character n-grams as well."
+    terms: Literal["words", "word_pairs", "characters", "nearby_words"] | None = Field(
+        default=None, description="For text: each kind of term comes with those before it."
     )
     range: tuple[float, float] | None = Field(
         default=None, description="The values to expect, in place of the training range."

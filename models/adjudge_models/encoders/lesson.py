@@ -14,7 +14,7 @@ Cross = tuple[Take, int, int]
 """How to combine a number with a second column, and the positions of both."""
 
 TextStyle = Literal["terms", "counts", "words", "flags", "apart"]
-"""`terms`: tf-idf of words, pairs and n-grams; a learner that splits on features gets `flags`.
+"""`terms`: tf-idf of every kind of term; a learner that splits on features gets `flags`.
 `counts`: of words. `words`: tf-idf of the commonest. `flags`: dense, for the most telling words.
 `apart`: the style `text` has the terms, and the other styles have the other columns."""
 

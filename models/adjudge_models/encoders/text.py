@@ -10,7 +10,9 @@ from adjudge_models.columns.table import Table
 from adjudge_models.encoders.lesson import Lesson, TextStyle
 from adjudge_models.numerics.terms import (
     GRAM,
+    NEARBY,
     PAIR,
+    STEM,
     WORD,
     Corpus,
     Lookup,
@@ -21,20 +23,20 @@ from adjudge_models.numerics.terms import (
 )
 from adjudge_models.plain import stored
 
-_LAST_KINDS = {"words": WORD, "word_pairs": PAIR, "characters": GRAM}
+_LAST_KINDS = {"words": WORD, "word_pairs": PAIR, "characters": GRAM, "nearby_words": NEARBY}
 _MOST_TERMS = 200_000
 _MOST_WEIGHTS = 10_000_000  # terms by classes
 _MOST_WORDS = 5_000
 _MOST_FLAGS = 256
 _MOST_FLAG_CELLS = 30_000_000
-_MOST_POINTS_FOR_GRAMS = 20_000_000
+_MOST_POINTS = {NEARBY: 5_000_000, GRAM: 20_000_000}
 _FEW_TEXTS = 200
 _LONGEST_NAME = 60
 
 
 @stored("vocabulary")
 class Vocabulary:
-    """The terms of one text column: words, then word pairs, then character n-grams."""
+    """The terms of one text column: words, word pairs, character n-grams and nearby words."""
 
     position: int
     column: str
@@ -59,7 +61,7 @@ class Vocabulary:
         return self.count(table.words(self.position))
 
     def count(self, texts: list[str]) -> "scipy.sparse.csr_array":
-        parts = tally(Corpus.of(texts), *self._search, self.rarity, self._first_gram)
+        parts = tally(Corpus.of(texts), *self._search, self.rarity, self._groups)
         return scipy.sparse.csr_array(parts, shape=(len(texts), len(self)))
 
     def flags(self, table: Table) -> Floats:
@@ -90,8 +92,8 @@ class Vocabulary:
         return int(kinds_of(self.keys).max(initial=WORD)), Lookup.of(self.keys)
 
     @cached_property
-    def _first_gram(self) -> int:
-        return int((kinds_of(self.keys) < GRAM).sum())
+    def _groups(self) -> Array:
+        return (kinds_of(self.keys) - PAIR).clip(min=0).astype(np.uint8)
 
 
 def fit_vocabulary(lesson: Lesson, position: int, style: TextStyle) -> Vocabulary:
@@ -105,21 +107,25 @@ def fit_vocabulary(lesson: Lesson, position: int, style: TextStyle) -> Vocabular
     elif style == "counts":
         usual = WORD
     else:
-        usual = GRAM if len(corpus.points) <= _MOST_POINTS_FOR_GRAMS else PAIR
+        usual = next((k for k, limit in _MOST_POINTS.items() if len(corpus.points) <= limit), PAIR)
     keys, facts = survey(corpus, _LAST_KINDS[settings.terms] if settings.terms else usual)
     kinds, counts = kinds_of(keys), facts[:, 0]
     # A few texts share too little to learn from, so there every word counts.
     shared = np.flatnonzero((counts > 1) | ((kinds == WORD) & (len(texts) <= _FEW_TEXTS)))
     kept = shared[np.argsort(-counts[shared], kind="stable")[:most]]
-    kept = kept[np.argsort(kinds[kept], kind="stable")]
-    spelled = [corpus.spell(start, end)[:_LONGEST_NAME] for start, end in facts[kept, 1:].tolist()]
+    whole, spans = corpus.spell(), facts[kept, 1:].tolist()
     spellings = [
-        f"[{term}]" if kind == GRAM else term
-        for term, kind in zip(spelled, kinds[kept].tolist(), strict=True)
+        _name(whole[a:b], kind) for (a, b), kind in zip(spans, kinds[kept].tolist(), strict=True)
     ]
     is_counted = settings.encoding == "counts" if settings.encoding else style == "counts"
     rarity = np.empty(0) if is_counted else 1 + np.log((1 + len(texts)) / (1 + counts[kept]))
     return Vocabulary(position, name, keys[kept], "\n".join(spellings), rarity)
+
+
+def _name(span: str, kind: int) -> str:
+    if kind == NEARBY:
+        return f"{span.partition(' ')[0][:STEM]} & {span.rpartition(' ')[2][:STEM]}"
+    return f"[{span}]" if kind == GRAM else span[:_LONGEST_NAME]
 
 
 def telling_words(lesson: Lesson, position: int) -> Vocabulary:

@@ -10,10 +10,14 @@ import numpy as np
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.numerics.compiled import inlined, kernel
 
-WORD, PAIR, GRAM = range(3)
+WORD, PAIR, GRAM, NEARBY = range(4)
+"""Nearby words are two stems in either order, which tell `card not working` from each word alone."""
+STEM = 5
+_REACH = 12
+_SHARES = (0.7, 1.0, 1.0)  # the lengths of words with pairs, of n-grams and of nearby words
 _SPACE = 32
 _SHORTEST_GRAM, _LONGEST_GRAM = 2, 5
-_MOST_TERMS_A_POINT = _LONGEST_GRAM - _SHORTEST_GRAM + 2
+_MOST_TERMS_A_POINT = _LONGEST_GRAM - _SHORTEST_GRAM + 2 + _REACH // 2
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_SLOTS = 1 << 12
 
@@ -29,8 +33,8 @@ class Corpus(NamedTuple):
         points = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32)
         return cls(points, np.cumsum([0, *map(len, padded)]))
 
-    def spell(self, start: int, end: int) -> str:
-        return self.points[start:end].tobytes().decode("utf-32-le")
+    def spell(self) -> str:
+        return self.points.tobytes().decode("utf-32-le")
 
 
 class Lookup(NamedTuple):
@@ -45,7 +49,7 @@ class Lookup(NamedTuple):
 
 
 def kinds_of(keys: Array) -> Ints:
-    return (keys & np.uint64(3)).astype(np.int64) - 1
+    return (keys & np.uint64(7)).astype(np.int64) - 1
 
 
 @inlined
@@ -56,8 +60,8 @@ def _mixed(state: np.uint64, more: np.uint64) -> np.uint64:
 
 @inlined
 def _note(keys: Array, spans: Ints, at: int, state: np.uint64, kind: int, a: int, b: int) -> int:
-    """The kind goes in the key's last two bits, which also keeps a key from being 0."""
-    keys[at] = (state << np.uint64(2)) | np.uint64(kind + 1)
+    """The kind goes in the key's last three bits, which also keeps a key from being 0."""
+    keys[at] = (state << np.uint64(3)) | np.uint64(kind + 1)
     spans[at, 0], spans[at, 1] = a, b
     return at + 1
 
@@ -66,10 +70,12 @@ def _note(keys: Array, spans: Ints, at: int, state: np.uint64, kind: int, a: int
 def _cut(points: Array, start: int, end: int, last_kind: int, keys: Array, spans: Ints) -> int:
     """Fills in the key and the span of each term of one text, and says how many there are."""
     count, begin, earlier_begin = 0, start + 1, -1
-    word = earlier = _MIX
+    word = earlier = stem = _MIX
+    stems, begins, words = np.empty(_REACH, np.uint64), np.empty(_REACH, np.int64), 0
     for at in range(start + 1, end):
         if points[at] != _SPACE:
             word = _mixed(word, np.uint64(points[at]))
+            stem = word if at - begin < STEM else stem
             continue
         count = _note(keys, spans, count, word, WORD, begin, at)
         if last_kind >= PAIR and earlier_begin >= 0:
@@ -80,6 +86,11 @@ def _cut(points: Array, start: int, end: int, last_kind: int, keys: Array, spans
                 gram = _mixed(gram, np.uint64(points[last]))
                 if last - first + 1 >= _SHORTEST_GRAM:
                     count = _note(keys, spans, count, gram, GRAM, first, last + 1)
+        for other in range(min(words, _REACH) if last_kind == NEARBY else 0):
+            both = _mixed(min(stem, stems[other]) * _MIX, max(stem, stems[other]))
+            count = _note(keys, spans, count, both, NEARBY, begins[other], at)
+        stems[words % _REACH], begins[words % _REACH] = stem, begin
+        words += 1
         earlier, earlier_begin, word, begin = word, begin, _MIX, at + 1
     return count
 
@@ -138,11 +149,11 @@ def survey(corpus: Corpus, last_kind: int) -> tuple[Array, Ints]:
 
 @kernel
 def tally(
-    corpus: Corpus, last_kind: int, lookup: Lookup, rarity: Floats, first_gram: int
+    corpus: Corpus, last_kind: int, lookup: Lookup, rarity: Floats, groups: Array
 ) -> tuple[Floats, Array, Ints]:
     """The parts of a CSR matrix: counts, or given each term's `rarity`, tf-idf."""
     (points, starts), (keys, spans) = corpus, _room(corpus.starts)
-    most = len(points) * (_MOST_TERMS_A_POINT if last_kind == GRAM else 1)
+    most = len(points) * (_MOST_TERMS_A_POINT if last_kind >= GRAM else 1)
     values, terms = np.empty(most), np.empty(most, np.int32)
     ends, places, size = np.zeros(len(starts), np.int64), np.full(len(lookup.keys) // 4, -1), 0
     for row in range(len(starts) - 1):
@@ -156,23 +167,22 @@ def tally(
             values[places[term]] += 1
         ends[row + 1] = size
         if len(rarity):
-            _weigh(values[ends[row] : size], terms[ends[row] : size], rarity, first_gram)
+            _weigh(values[ends[row] : size], terms[ends[row] : size], rarity, groups)
     return values[:size], terms[:size], ends
 
 
 @kernel
-def _weigh(values: Floats, terms: Array, rarity: Floats, first_gram: int) -> None:
-    """Words and n-grams each get a length of 1, or the many n-grams would drown the words."""
-    words = grams = 0.0
+def _weigh(values: Floats, terms: Array, rarity: Floats, groups: Array) -> None:
+    """Each group of terms gets a length of its own, or the many n-grams would drown the words."""
+    squares = np.zeros(len(_SHARES))
     for at in range(len(values)):
         values[at] = rarity[terms[at]] * (1 + np.log(values[at]) if values[at] > 1 else 1.0)
-        if terms[at] < first_gram:
-            words += values[at] ** 2
-        else:
-            grams += values[at] ** 2
-    words, grams = np.sqrt(words), np.sqrt(grams)
+        squares[groups[terms[at]]] += values[at] ** 2
+    scales = 1 / np.sqrt(squares)
+    if squares[1]:
+        scales *= np.array(_SHARES)
     for at in range(len(values)):
-        values[at] /= words if terms[at] < first_gram else grams
+        values[at] *= scales[groups[terms[at]]]
 
 
 @kernel
