@@ -214,7 +214,7 @@ def _numbered(keys: Floats) -> Ints:
     """Equal keys get equal numbers from 1. Ids that run close together need no sorting."""
     low, high = np.fmin.reduce(keys), np.fmax.reduce(keys)
     if high - low < 4 * len(keys) and not (np.floor(keys) < keys).any():
-        return np.fmax(keys - low + 1, _NO_KEY).astype(np.int64)
+        return np.asarray(np.fmax(keys - low + 1, _NO_KEY), np.int64)
     return np.where(np.isnan(keys), _NO_KEY, np.unique(keys, return_inverse=True)[1] + 1)
 
 

@@ -152,7 +152,7 @@ class Basket(Recipe, frozen=True):
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         basket, item = self._names(list(sheet.columns))
         purchases = Purchases.read(sheet, basket, item)
-        rules, support = self._mine(purchases)
+        rules, support, longest = self._mine(purchases)
         if not len(rules):
             message = (
                 f"No rule holds in {baskets_for(support, len(purchases)):,} of the "
@@ -162,7 +162,7 @@ class Basket(Recipe, frozen=True):
             raise InputError.at("min_support", message)
         run.progress(0.4)
         settled = {"min_support": support, "min_confidence": self.min_confidence}
-        settled |= {"max_length": self._longest, "baskets": len(purchases)}
+        settled |= {"max_length": longest, "baskets": len(purchases)}
         seen = purchases.fingerprints()[purchases.sizes > 1]
         judge = BasketJudge(basket, purchases.column, rules, self.suggestions, settled, seen)
         findings, held_out = self._hold_out(purchases, run)
@@ -171,27 +171,28 @@ class Basket(Recipe, frozen=True):
         report = {**findings.report(held_out), **judge.summary(), "validation": validation}
         return Outcome(Schema.of([purchases.column], []), judge, report)
 
-    @property
-    def _longest(self) -> int:
-        return self.max_length or (10 if self.min_support else 4)
-
-    def _mine(self, purchases: Purchases) -> tuple[AssociationRules, float]:
-        """The rules, and the support that gave them. A default support rises until they fit."""
+    def _mine(self, purchases: Purchases) -> tuple[AssociationRules, float, int]:
+        """The rules, with their support and longest length. Defaults give way until they fit."""
         baskets = len(purchases)
         support = self.min_support or min(1, _enough_baskets(baskets) / baskets)
+        longest = self.max_length or (10 if self.min_support else 4)
         while True:
             try:
                 fewest = baskets_for(support, baskets)
-                return mine(purchases, fewest, self.min_confidence, self._longest), support
+                return mine(purchases, fewest, self.min_confidence, longest), support, longest
             except ExplosionError:
-                if self.min_support or support == 1:
+                can_shorten = longest > 2 and not self.max_length
+                if self.min_support or (support == 1 and not can_shorten):
                     message = (
                         f"At a support of {support:g} ({fewest:,} of {baskets:,} baskets) the "
                         f"combinations explode; up to {MOST_RULES:,} itemsets and rules are kept. "
                         "Raise min_support or min_confidence, or lower max_length."
                     )
                     raise InputError.at("min_support", message) from None
-                support = min(1, 2 * support)
+                if can_shorten:
+                    longest -= 1
+                else:
+                    support = min(1, 2 * support)
 
     def _hold_out(self, purchases: Purchases, run: Run) -> tuple[Findings, int]:
         """Measures rules that were mined without the baskets they are tried on."""
@@ -202,7 +203,7 @@ class Basket(Recipe, frozen=True):
             findings.undefined(list(MEASURES), "no held-out basket has two items")
             return findings, 0
         try:
-            rules, _ = self._mine(purchases.where(~is_held))
+            rules, *_ = self._mine(purchases.where(~is_held))
         except InputError:
             findings.undefined(list(MEASURES), "on fewer baskets this support gives too many rules")
             return findings, 0
