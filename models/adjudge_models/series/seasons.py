@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from adjudge_models.arrays import Floats
+from adjudge_models.arrays import Floats, Ints
 
 _LONGEST_SOUGHT = 400
 
@@ -71,10 +71,20 @@ def season_effects(values: Floats, season: int, multiplies: bool) -> Floats:
         if multiplies
         else values[steps] - trend[steps - half]
     )
-    counts = np.bincount(steps % season, minlength=season)
-    effects: Floats = np.bincount(steps % season, parts, season) / np.maximum(counts, 1)
+    effects = _steady_means(parts, steps % season, season)
     mean = float(effects.mean())
     return (1 + effects) / (1 + mean) if multiplies else effects - mean
+
+
+def _steady_means(parts: Floats, phases: Ints, season: int) -> Floats:
+    """Means by phase, in which an outlier or a sudden change of level counts for little."""
+    means, weights = np.zeros(season), np.ones(len(parts))
+    for _ in range(3 if len(parts) >= 4 * season else 1):
+        totals = np.maximum(np.bincount(phases, weights, season), 1e-300)
+        means[:] = np.bincount(phases, weights * parts, season) / totals
+        misses = np.abs(parts - means[phases])
+        weights = 1 / (1 + (misses / (3.5 * np.median(misses) + 1e-12)) ** 4)
+    return means
 
 
 def without_season(values: Floats, effects: Floats, multiplies: bool) -> Floats:
