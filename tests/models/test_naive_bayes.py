@@ -44,6 +44,8 @@ def test_mixed_columns_multiply_as_three_peers_do_and_contributions_add_up(class
     np.testing.assert_allclose(probabilities(margins), expected, atol=1e-3)
     outputs = y % margins.shape[1]
     baselines, parts = model.contributions(design, outputs)
+    rows, _, values = model.sparse_contributions(design, outputs)
+    baselines = baselines + np.bincount(rows, values, 6000)
     np.testing.assert_allclose(baselines + parts.sum(axis=1), margins[range(6000), outputs])
 
 

@@ -35,13 +35,14 @@ class WordIndex:
 
     @cached_property
     def keywords(self) -> list[list[str]]:
-        """Words that are common in the group and rarer outside it: its terms of KL divergence."""
+        """Words that are commoner in the group than outside it. Everyday words count little."""
         usual, found = self._matrix.sum(axis=0) / self.sizes.sum(), []
         counts, terms, starts = self.counts
         for group, size in enumerate(self.sizes.tolist()):
             own = slice(starts[group], starts[group + 1])
             shares = counts[own] / size
-            scores = shares * np.log(shares / usual[terms[own]])
+            overall = usual[terms[own]]
+            scores = shares * np.log(shares / overall) * np.log(overall) ** 2
             best = np.argsort(-scores, kind="stable")[:_KEYWORDS]
             found.append([self.vocabulary.terms[t] for t in terms[own][best[scores[best] > 0]]])
         return found

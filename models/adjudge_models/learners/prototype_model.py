@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.learners.base import Learner, Model, Terms
@@ -110,8 +111,9 @@ def cloud_of(examples: Examples, seed: int) -> tuple[Cloud, Floats | None]:
     if sparse is not None:
         # Subspace iteration finds the main axes, as latent semantic analysis does for text.
         basis = np.random.default_rng(seed).normal(size=(sparse.shape[1], _SPARSE_AXES))
-        for _ in range(3):
-            basis = np.ascontiguousarray(np.linalg.qr(sparse.T @ (sparse @ basis))[0])
+        with threadpool_limits(1):  # on so narrow a matrix, BLAS's threads only wait on each other
+            for _ in range(3):
+                basis = np.ascontiguousarray(np.linalg.qr(sparse.T @ (sparse @ basis))[0])
     return Cloud.of(project(examples.design, basis), examples.weights), basis
 
 

@@ -11,7 +11,7 @@ from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.numerics.compiled import inlined, kernel
 
 WORD, PAIR, GRAM, NEARBY = range(4)
-"""Nearby words are two stems in either order, which tell `card not working` from each word alone."""
+"""Nearby words are two stems in either order, so they still match when a phrase is reworded."""
 STEM = 5
 _REACH = 12
 _SHARES = (0.7, 1.0, 1.0)  # the lengths of words with pairs, of n-grams and of nearby words
