@@ -36,6 +36,7 @@ from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
 from adjudge.api.problems import problem
+from adjudge.console.site import Console
 from adjudge.errors import AdjudgeError
 from adjudge.gauges import Gauges
 from adjudge.metrics import Metrics
@@ -53,6 +54,7 @@ from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys, admin_secret
 from adjudge.stores.outcomes import Outcomes
 from adjudge.stores.registry import Registry
+from adjudge.stores.sessions import Sessions
 from adjudge.usecases.advice import Advice
 from adjudge.usecases.batches import BATCH_KIND, BatchScoring
 from adjudge.usecases.comparisons import COMPARISON_KIND, Comparisons
@@ -136,7 +138,7 @@ def create_app(settings: Settings) -> ASGIApp:
         api.add_exception_handler(kind, _answer_problem)
     complete_openapi(api)
     served = predict.Predict(api, versions, scoring, services.metrics, settings.max_body_bytes)
-    return Authentication(served, services.keys, changes)
+    return Console(Authentication(served, services.keys, changes), services)
 
 
 def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Services:
@@ -151,11 +153,13 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     download = PREFIX + batches.DOWNLOAD
     log = Decisions(LogFile(log_path(settings))) if settings.decision_log else None
     history = History.open(settings) if settings.decision_log else None
+    api_keys = Keys(database, changes, admin_secret(settings))
     return Services(
         settings=settings,
         database=database,
         spool=Spool(settings.folder("spool")),
-        keys=Keys(database, changes, admin_secret(settings)),
+        keys=api_keys,
+        sessions=Sessions(database, api_keys),
         datasets=tables,
         registry=registry,
         jobs=queue,

@@ -17,6 +17,7 @@ from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Key, Keys
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
+from adjudge.stores.sessions import Sessions
 from adjudge.stores.versions import MODEL_NAME
 from adjudge.usecases.advice import Advice
 from adjudge.usecases.batches import BatchScoring
@@ -39,6 +40,7 @@ class Services:
     database: Database
     spool: Spool
     keys: Keys
+    sessions: Sessions
     datasets: Datasets
     registry: Registry
     jobs: Jobs

@@ -51,9 +51,7 @@ class Problem(BaseModel):
 
 def problem(error: Exception) -> tuple[int, Headers, bytes]:
     """The status, headers and body that answer any exception."""
-    status, detail, faults = _explain(error)
-    if status >= 500 and not isinstance(error, errors.BusyError):
-        _log.error("request failed", status=status, exc_info=error)
+    status, detail, faults = explain(error)
     document: dict[str, Any] = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
@@ -89,7 +87,15 @@ def documented(*kinds: type[Exception]) -> dict[int | str, dict[str, Any]]:
     }
 
 
-def _explain(error: Exception) -> tuple[int, str, list[Fault]]:
+def explain(error: Exception) -> tuple[int, str, list[Fault]]:
+    """The status, message and faults for the caller. The server's own failures are logged."""
+    status, detail, faults = _translate(error)
+    if status >= 500 and not isinstance(error, errors.BusyError):
+        _log.error("request failed", status=status, exc_info=error)
+    return status, detail, faults
+
+
+def _translate(error: Exception) -> tuple[int, str, list[Fault]]:
     match error:
         case InputError():
             return 422, str(error), error.faults

@@ -143,3 +143,11 @@ batches = Table(
     Column("checksums", JSON, nullable=False),
     Column("created_at", Moment, nullable=False),
 )
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("key_digest", Text, nullable=False),
+    Column("expires_at", Moment, nullable=False),
+)

@@ -100,3 +100,9 @@ def upgrade() -> None:
         *_origin(),
         Column("revoked_at", DateTime),
     )
+    op.create_table(
+        "sessions",
+        Column("digest", Text, primary_key=True),
+        Column("key_digest", Text, nullable=False),
+        Column("expires_at", DateTime, nullable=False),
+    )

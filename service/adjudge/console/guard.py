@@ -1,0 +1,98 @@
+"""Closed by default: the origin, the session and its scope are checked before a body is read."""
+
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Request, Response
+from starlette import types as asgi
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+
+from adjudge.api.problems import explain
+from adjudge.console.pages import go_to, render
+from adjudge.errors import AdjudgeError, ForbiddenError
+from adjudge.stores.keys import Scope
+from adjudge.stores.sessions import Sessions
+
+SIGN_IN = "/sign-in"
+
+_SAFE = ("GET", "HEAD")
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    # Not `no-referrer`, under which browsers send our own forms with `Origin: null`.
+    "referrer-policy": "same-origin",
+}
+
+
+def cookie_name(request: Request) -> str:
+    # Browsers share cookies between ports, so two servers on a host would sign each other out.
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"adjudge_session_{port}" if port.isdecimal() else "adjudge_session"
+
+
+def needed_scope(method: str, path: str) -> Scope:
+    """The scope that the API asks for the same act."""
+    if method in _SAFE or path == "/sign-out":
+        return "read"
+    return "predict" if path.endswith("/try") and path.count("/") == 3 else "train"
+
+
+def error_page(request: Request, error: Exception) -> Response:
+    status, detail, _ = explain(error)
+    return render(request, "error.html", status=status, code=status, detail=detail)
+
+
+class Guard:
+    """ASGI middleware that leaves the session's `Key` in `scope["key"]`."""
+
+    def __init__(self, app: asgi.ASGIApp, sessions: Sessions) -> None:
+        self._app = app
+        self._sessions = sessions
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        is_static = scope["path"].startswith("/static/")
+
+        async def send_hardened(message: asgi.Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["cache-control"] = "no-cache" if is_static else "no-store"
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        request = Request(scope)
+        try:
+            if request.method not in _SAFE:
+                _check_origin(request)
+            is_public = is_static or scope["path"] == SIGN_IN
+            refusal = None if is_public else await self._admit(request)
+        except AdjudgeError as error:
+            refusal = error_page(request, error)
+        await (refusal or self._app)(scope, receive, send_hardened)
+
+    async def _admit(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        token = request.cookies.get(cookie_name(request))
+        key = await run_in_threadpool(self._sessions.key, token) if token else None
+        if key is None:
+            comes_back = request.method in _SAFE and path != "/"
+            return go_to(f"{SIGN_IN}?{urlencode({'next': path})}" if comes_back else SIGN_IN)
+        request.scope["key"] = key
+        if (needed := needed_scope(request.method, path)) not in key.grants:
+            raise ForbiddenError(f"This needs a key with the scope `{needed}`.")
+        return None
+
+
+def _check_origin(request: Request) -> None:
+    """SameSite lets through other ports and sibling subdomains. The origin does not."""
+    try:
+        origin = urlsplit(request.headers.get("origin", "")).netloc
+    except ValueError:
+        origin = ""
+    if not origin or origin != request.headers.get("host"):
+        raise ForbiddenError(
+            "This form was not sent from the console's own pages. "
+            "A proxy in front of the server must pass the Host header on."
+        )

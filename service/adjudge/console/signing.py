@@ -1,0 +1,41 @@
+"""Signing in and out."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+
+from adjudge.api.context import Using
+from adjudge.console.forms import Posted
+from adjudge.console.guard import SIGN_IN, cookie_name
+from adjudge.console.pages import go_to, render
+from adjudge.errors import UnauthorizedError
+
+router = APIRouter()
+
+_OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+
+
+@router.get(SIGN_IN)
+def sign_in_form(request: Request) -> Response:
+    return render(request, "sign_in.html")
+
+
+@router.post(SIGN_IN)
+def sign_in(request: Request, using: Using, form: Posted, next: str = "") -> Response:
+    try:
+        token = using.sessions.open(form.get("key", ""))
+    except UnauthorizedError as error:
+        return render(request, "sign_in.html", status=401, error=str(error))
+    response = go_to(next if _OWN_PATH.fullmatch(next) else "/")
+    # The origin tells the browser's scheme even behind a proxy that ends TLS.
+    secure = request.headers["origin"].startswith("https:")
+    response.set_cookie(cookie_name(request), token, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(request: Request, using: Using) -> Response:
+    using.sessions.close(request.cookies[cookie_name(request)])
+    response = go_to(SIGN_IN)
+    response.delete_cookie(cookie_name(request))
+    return response

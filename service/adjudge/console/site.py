@@ -1,0 +1,44 @@
+"""The console as an application of its own, so that a session never reaches the API."""
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette import types as asgi
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.staticfiles import StaticFiles
+
+from adjudge.api.context import Services
+from adjudge.console import signing
+from adjudge.console.guard import Guard, error_page
+from adjudge.console.pages import FOLDER
+from adjudge.errors import AdjudgeError
+from adjudge_models import InputError
+
+_SECTIONS = frozenset(
+    {"", "sign-in", "sign-out", "static", "models", "datasets", "jobs", "decisions"}
+)
+
+
+class Console:
+    """ASGI middleware that serves the console's sections, and leaves all else to `api`."""
+
+    def __init__(self, api: asgi.ASGIApp, services: Services) -> None:
+        site = FastAPI(openapi_url=None)
+        site.state.services = services
+        site.include_router(signing.router)
+        site.mount("/static", StaticFiles(directory=FOLDER / "static"))
+        expected = (
+            AdjudgeError,
+            InputError,
+            RequestValidationError,
+            HTTPException,
+            ClientDisconnect,
+        )
+        for kind in (*expected, OSError, Exception):
+            site.add_exception_handler(kind, error_page)
+        self._api = api
+        self._site = Guard(site, services.sessions)
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        is_ours = scope["type"] == "http" and scope["path"][1:].partition("/")[0] in _SECTIONS
+        await (self._site if is_ours else self._api)(scope, receive, send)
