@@ -13,7 +13,7 @@ demo: kernels ## Serve three models trained on synthetic tables (PORT=8000)
 test: .venv/dev.installed kernels ## Run every test that needs no outside data
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/integration
 
-integration: .venv/dev.installed kernels ## Run the integration tests (DATA=folder of real tables)
+integration: .venv/dev.installed .venv/clients.installed kernels ## Run the integration tests (DATA=folder of real tables)
 	$(BIN)/pytest -q -rs tests/integration $(if $(DATA),--data="$(DATA)")
 
 lint: .venv/dev.installed ## Check style, types and layers
@@ -32,6 +32,8 @@ lock: .venv/dev.installed ## Pin the dependencies of pyproject.toml in requireme
 	$(LOCK) --output-file requirements/runtime.txt
 	$(LOCK) --output-file requirements/dev.txt --group dev --constraints requirements/runtime.txt \
 		--no-annotate
+	$(subst pyproject.toml,requirements/clients.in,$(LOCK)) --output-file requirements/clients.txt \
+		--no-annotate
 
 # Compiled once here, so that parallel tests and training jobs all load them from disk.
 kernels: .venv/runtime.installed
@@ -47,6 +49,13 @@ $(BIN)/pip:
 .venv/runtime.installed: requirements/runtime.txt pyproject.toml | $(BIN)/pip
 	@echo "Installing Adjudge and its dependencies into .venv"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $< --editable .
+	@touch $@
+
+# kserve pins old libraries, so other servers' clients have an environment of their own.
+.venv/clients.installed: requirements/clients.txt | .venv/dev.installed
+	@echo "Installing the Triton and KServe clients into .venv/clients"
+	@$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/clients
+	@$(BIN)/uv pip install --quiet --python .venv/clients/bin/python --requirement $<
 	@touch $@
 
 .venv/dev.installed: requirements/dev.txt | .venv/runtime.installed

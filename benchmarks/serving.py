@@ -3,14 +3,16 @@
     python benchmarks/serving.py --peers DIR --expert-python PATH --mlserver-python PATH
 
 DIR holds the peers' servers, their `train_peers.py`, `measure.py` and `load.py`. Every server
-scores a model of 200 trees with 31 leaves, trained on the same synthetic table, on core 0, while
-`wrk` loads it from core 1. The servers take turns, and each ratio is the median over the rounds.
-Adjudge checks a key, validates, decides and counts every request, and gets varied bodies; the
-peers have no key and no log. Needs Linux, `wrk` and `taskset`.
+scores a model of 200 trees with 31 leaves (but for our `auto` row), trained on the same synthetic
+table, on core 0, while `wrk` loads it from core 1. The servers take turns, and each ratio is the
+median over the rounds. Adjudge checks a key, validates, decides and counts every request, and gets
+varied bodies; the peers have no key, reasons or log. In the `v2` rows Adjudge and MLServer get the
+same bytes. `--rows` picks rows. Needs Linux, `wrk` and `taskset`.
 """
 
 import argparse
 import importlib
+import json
 import os
 import statistics
 import subprocess
@@ -20,8 +22,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 import psutil
@@ -30,7 +33,12 @@ KEY = "a-key-for-this-benchmark-only"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
 PORT = 18120
 API = f"http://127.0.0.1:{PORT}/api/v1"
-PREDICT = f"{API}/models/credit/predict"
+URLS = {
+    "native": f"{API}/models/{{}}/predict",
+    "v2": f"http://127.0.0.1:{PORT}/v2/models/{{}}/infer",
+}
+PREDICT = URLS["native"].format("credit")
+JSON = {"Content-Type": "application/json"}
 RECIPE = {
     "task": "credit",
     "target": "default",
@@ -43,14 +51,39 @@ RECIPE = {
         "early_stopping": False,
     },
 }
-# Name: records in a request, connections.
-LOADS = {
-    "1 record, 64 connections": (1, 64),
-    "1 record, 1 connection": (1, 1),
-    "1,000 records, 4 connections": (1000, 4),
+
+
+class Load(NamedTuple):
+    records: int
+    connections: int
+
+    def __str__(self) -> str:
+        return f"{self.records:,} a request, {self.connections} at once"
+
+
+class Row(NamedTuple):
+    """One way to ask Adjudge. The peers are measured under the same load."""
+
+    load: Load
+    log: str
+    explain: str
+    protocol: str = "native"
+    model: str = "credit"
+
+
+ONE, ALONE, BATCH = Load(1, 64), Load(1, 1), Load(1000, 4)
+ROWS = {
+    "one-reasons": Row(ONE, "on", "adverse"),
+    "one-auto": Row(ONE, "on", "adverse", model="auto"),
+    "one-bare": Row(ONE, "off", "none"),
+    "one-v2": Row(ONE, "off", "none", "v2"),
+    "alone-reasons": Row(ALONE, "on", "adverse"),
+    "batch-reasons": Row(BATCH, "on", "adverse"),
+    "batch-logged": Row(BATCH, "on", "none"),
+    "batch-bare": Row(BATCH, "off", "none"),
+    "batch-v2": Row(BATCH, "off", "none", "v2"),
 }
-OURS = {"adjudge": "on", "adjudge, log off": "off"}
-PEERS = ("expert-onnx", "mlserver")
+PEERS = {"expert-onnx": "native", "mlserver": "v2"}
 
 # A running server: its URL, its process id, the seconds from launch to its first answer.
 Running = tuple[str, int, float]
@@ -59,6 +92,7 @@ Running = tuple[str, int, float]
 class Bench:
     def __init__(self, options: argparse.Namespace, build: Path) -> None:
         self.options, self.build = options, build
+        self.rows = {name: ROWS[name] for name in options.rows}
         os.environ |= {"PEER_BUILD": str(build), "PYTHONDONTWRITEBYTECODE": "1"}
         sys.dont_write_bytecode = True
         sys.path.insert(0, str(options.peers))
@@ -72,42 +106,61 @@ class Bench:
             table = (self.build / "train.csv").read_bytes()
             dataset = client.post(f"{API}/datasets?filename=train.csv", content=table)
             recipe = RECIPE | {"dataset": dataset.raise_for_status().json()["id"]}
-            job = client.post(f"{API}/models/credit/train?wait=300", json=recipe).json()
-            if job.get("state") != "succeeded":
-                raise SystemExit(f"Training failed: {job}")
+            for model in {row.model for row in self.rows.values()} | {"credit"}:
+                asked = recipe | ({"algorithm": "auto"} if model == "auto" else {})
+                job = client.post(f"{API}/models/{model}/train?wait=300", json=asked).json()
+                if job.get("state") != "succeeded":
+                    raise SystemExit(f"Training failed: {job}")
 
-    def measure(self, server: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        with self.adjudge(OURS[server]) if server in OURS else self.peer(server) as running:
-            url, pid, first_answer = running
-            self.loads.load(url, self.body(server, 1), HEADERS, seconds=1)
-            self.settle(pid)
-            for name, (records, connections) in LOADS.items():
-                result = self.loads.load(
-                    url,
-                    self.body(server, records),
-                    HEADERS,
-                    seconds=self.options.seconds,
-                    connections=connections,
-                    server_pid=pid,
-                )
-                if result["non_2xx"] or result["socket_errors"]:
-                    raise SystemExit(f"{server} failed requests: {result}")
-                worker = psutil.Process(pid).memory_info().rss / 2**20
-                yield name, result | {"first_answer": first_answer, "worker_mb": worker}
+    def round(self) -> Iterator[tuple[Load, str, dict[str, Any]]]:
+        for log in sorted({row.log for row in self.rows.values()}):
+            with self.adjudge(log) as (_, pid, first_answer):
+                self.settle(pid)
+                for name, row in self.rows.items():
+                    if row.log == log:
+                        url = URLS[row.protocol].format(row.model)
+                        body = self.body(row.protocol, row.load, row.explain)
+                        yield row.load, name, self.measure((url, pid, first_answer), body, row.load)
+        for peer, protocol in PEERS.items():
+            with self.peer(peer) as running:
+                self.settle(running[1])
+                for load in dict.fromkeys(row.load for row in self.rows.values()):
+                    body = self.body(protocol, load, "none" if protocol == "v2" else None)
+                    yield load, peer, self.measure(running, body, load)
+
+    def measure(self, running: Running, body: Path, load: Load) -> dict[str, Any]:
+        url, pid, first_answer = running
+        run = partial(self.loads.load, url, body, HEADERS, connections=load.connections)
+        with _client() as client:  # Warms the route up.
+            for line in body.read_bytes().splitlines()[:1] * 5:
+                client.post(url, content=line, headers=JSON).raise_for_status()
+        result = run(seconds=self.options.seconds, server_pid=pid)
+        if result["non_2xx"] or result["socket_errors"]:
+            raise SystemExit(f"{url} failed requests: {result}")
+        worker = psutil.Process(pid).memory_info().rss / 2**20
+        return result | {"first_answer": first_answer, "worker_mb": worker}
 
     def settle(self, pid: int) -> None:
         """Wait until the server and its children have finished starting."""
         for _ in range(120):
             before = self.loads.cpu_seconds(pid)
-            time.sleep(1)
-            if self.loads.cpu_seconds(pid) - before < 0.05:
+            time.sleep(0.5)
+            if self.loads.cpu_seconds(pid) - before < 0.03:
                 return
 
-    def body(self, server: str, records: int) -> Path:
-        if server in OURS and records == 1:
-            return self.build / "varied.jsonl"
-        suffix = "" if server in OURS else self.peers.PEERS[server][2]
-        return self.build / f"{'one' if records == 1 else 'batch'}{suffix}.json"
+    def body(self, protocol: str, load: Load, explain: str | None) -> Path:
+        """The peers' file as it is or, with `explain`, a copy that asks for it."""
+        name = ("one" if load.records == 1 else "batch") + (".v2" if protocol == "v2" else "")
+        source = self.build / f"{name}.json"
+        if explain is None:
+            return source
+        if name == "one":
+            source = self.build / "varied.jsonl"
+        option = {"parameters": {"explain": explain}} if protocol == "v2" else {"explain": explain}
+        bodies = (json.loads(line) | option for line in source.read_text().splitlines())
+        copy = source.with_stem(f"{name}-{explain}")
+        copy.write_text("\n".join(json.dumps(body, separators=(",", ":")) for body in bodies))
+        return copy
 
     @contextmanager
     def peer(self, name: str) -> Iterator[Running]:
@@ -115,7 +168,8 @@ class Bench:
         python = self.options.mlserver_python if name == "mlserver" else self.options.expert_python
         url = f"http://127.0.0.1:{self.peers.PORT}{path}"
         command = [str(python.with_name(program)), *arguments]
-        with self.peers.server(command, url, self.body(name, 1), environment) as (pid, seconds):
+        first = self.body(PEERS[name], ONE, None)
+        with self.peers.server(command, url, first, environment) as (pid, seconds):
             yield url, pid, seconds
 
     @contextmanager
@@ -169,8 +223,9 @@ def main() -> None:
     parser.add_argument("--peers", type=lambda path: Path(path).resolve(), required=True)
     for name in ("--expert-python", "--mlserver-python"):
         parser.add_argument(name, type=lambda path: Path(path).absolute(), required=True)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=3, help="of each load")
+    parser.add_argument("--seconds", type=int, default=2, help="of each load")
     options = parser.parse_args()
 
     results: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
@@ -178,9 +233,8 @@ def main() -> None:
         bench = Bench(options, Path(build))
         bench.train()
         for _ in range(options.rounds):
-            for server in (*OURS, *PEERS):
-                for load, result in bench.measure(server):
-                    results[load][server].append(result)
+            for load, server, result in bench.round():
+                results[str(load)][server].append(result)
     report(results)
 
 

@@ -36,6 +36,7 @@ from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
 from adjudge.api.problems import problem
+from adjudge.api.protocols import mlflow, open_inference
 from adjudge.console.site import Console
 from adjudge.errors import AdjudgeError
 from adjudge.gauges import Gauges
@@ -133,11 +134,14 @@ def create_app(settings: Settings) -> ASGIApp:
         api.include_router(resource.router, prefix=PREFIX)
     api.include_router(health.router)
     api.include_router(metrics.router)
+    api.include_router(open_inference.router)
+    api.include_router(mlflow.router)
     expected = (AdjudgeError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, OSError, Exception):
         api.add_exception_handler(kind, _answer_problem)
     complete_openapi(api)
-    served = predict.Predict(api, versions, scoring, services.metrics, settings.max_body_bytes)
+    protocols = (open_inference.Infer, mlflow.Invocations)
+    served = predict.Predict(api, versions, scoring, services.metrics, settings, protocols)
     return Console(Authentication(served, services.keys, changes), services)
 
 
@@ -182,8 +186,8 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     )
 
 
-async def _answer_problem(_: Request, error: Exception) -> Response:
-    status, headers, body = problem(error)
+async def _answer_problem(request: Request, error: Exception) -> Response:
+    status, headers, body = problem(error, request.scope["path"])
     response = Response(body, status)
     response.raw_headers = headers
     return response

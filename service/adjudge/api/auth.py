@@ -5,7 +5,7 @@ from time import monotonic
 
 from starlette import types as asgi
 
-from adjudge.api.problems import send_problem
+from adjudge.api.problems import protocol_of, send_problem
 from adjudge.errors import AdjudgeError, ForbiddenError, UnauthorizedError
 from adjudge.storage.changes import RECHECK_SECONDS, Changes
 from adjudge.stores.keys import Key, Keys, Scope, digest
@@ -19,6 +19,8 @@ _MOST_SPELLINGS = 10_000
 
 def needed_scope(method: str, path: str) -> Scope | None:
     """The scope that a request needs, or `None` if it is public."""
+    if protocol_of(path):
+        return "predict"
     if path.startswith(f"{PREFIX}/keys") or (method, path) == ("POST", f"{PREFIX}/decisions/erase"):
         return "admin"
     if method == "POST":
@@ -57,7 +59,7 @@ class Authentication:
                 if needed not in key.grants:
                     raise ForbiddenError(f"This request needs a key with the scope `{needed}`.")
             except AdjudgeError as error:
-                await send_problem(send, error)
+                await send_problem(send, error, scope["path"])
                 return
         await self._app(scope, receive, send)
 

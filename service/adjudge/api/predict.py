@@ -3,8 +3,9 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import jiter
 import msgspec
@@ -17,9 +18,11 @@ from adjudge import errors
 from adjudge.api.auth import PREFIX
 from adjudge.api.problems import documented, problem
 from adjudge.metrics import Metrics
+from adjudge.settings import Settings
 from adjudge.stores.receipts import Answered, Once
 from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.scoring import Explain, OnError, Refused, Scoring
+from adjudge_models import Pipeline
 from adjudge_models.errors import Fault, InputError, Notice
 
 _SHAPE = 'Send JSON in UTF-8, as {"records": [{"column": value, ...}]}.'
@@ -30,7 +33,6 @@ _MOST_REPEATS_NAMED = 10
 _LONGEST_KEY = 255
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
-_route = re.compile(f"{PREFIX}/models/([^/]+)/predict").fullmatch
 _encode = msgspec.json.Encoder().encode
 
 
@@ -128,6 +130,25 @@ async def predict(
     raise errors.NotFoundError("Not found. See /docs.")
 
 
+class Call:
+    """One native request. Another protocol overrides how it is read and answered."""
+
+    route: ClassVar[re.Pattern[str]] = re.compile(f"{PREFIX}/models/([^/]+)/predict")
+    """Its first group is the model's name."""
+
+    def __init__(
+        self, route: re.Match[str], headers: Mapping[bytes, bytes], body: bytes, settings: Settings
+    ) -> None:
+        self.request = _parse(body)
+
+    def questions(self, pipeline: Pipeline) -> list[Any]:
+        """The last chance to refuse the request before anything is logged."""
+        return pipeline.questions(self.request.records, self.request.horizon)
+
+    def reply(self, model: str, version: int, predictions: list[dict[str, Any]]) -> bytes:
+        return _encode({"model": model, "version": version, "predictions": predictions})
+
+
 class Predict:
     """ASGI middleware that answers predict requests, errors included, and passes on the rest."""
 
@@ -137,17 +158,23 @@ class Predict:
         versions: LoadedVersions,
         scoring: Scoring,
         metrics: Metrics,
-        max_body_bytes: int,
+        settings: Settings,
+        protocols: Sequence[type[Call]],
     ) -> None:
         self._app = app
         self._versions = versions
         self._scoring = scoring
         self._metrics = metrics
-        self._max_body_bytes = max_body_bytes
+        self._settings = settings
+        self._protocols = (Call, *protocols)
+        self._max_body_bytes = settings.max_body_bytes
         self._arriving_bytes = 0
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
-        if scope.get("method") != "POST" or not (route := _route(scope["path"])):
+        for protocol in self._protocols if scope.get("method") == "POST" else ():
+            if route := protocol.route.fullmatch(scope["path"]):
+                break
+        else:
             await self._app(scope, receive, send)
             return
         started, model = perf_counter(), ""
@@ -156,36 +183,36 @@ class Predict:
             body = message.get("body", b"")
             if message.get("more_body") or len(body) > self._max_body_bytes:
                 body = await self._read_long_body(scope, message, receive)
-            request = _parse(body)
-            for name, value in scope["headers"]:
-                if name == b"idempotency-key":
-                    model, number, predictions = await self._once(route[1], request, scope, value)
-                    break
+            given = dict(scope["headers"])
+            if given.get(b"content-encoding", b"identity") != b"identity":
+                raise errors.MalformedError("Send the body without compression.")
+            call = protocol(route, given, body, self._settings)
+            request = call.request
+            if (once := given.get(b"idempotency-key")) is not None:
+                model, number, predictions = await self._once(route[1], call, scope, once)
             else:
                 version = await self._versions.get(route[1], request.version)
                 model, number = version.model, version.number
-                asked = version.pipeline.questions(request.records, request.horizon)
+                asked = call.questions(version.pipeline)
                 predictions = await self._scoring.predict(
                     version, asked, scope["key"].id, request.explain, request.on_error
                 )
-            body = _encode({"model": model, "version": number, "predictions": predictions})
+            body = call.reply(model, number, predictions)
             status, headers = 200, [_JSON, (b"content-length", b"%d" % len(body))]
         except Exception as error:
-            status, headers, body = problem(error)
+            status, headers, body = problem(error, scope["path"])
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
         self._metrics.count_request(model, status, perf_counter() - started)
 
-    async def _once(
-        self, model: str, request: PredictRequest, scope: asgi.Scope, key: bytes
-    ) -> Answered:
+    async def _once(self, model: str, call: Call, scope: asgi.Scope, key: bytes) -> Answered:
         if not 0 < len(key) <= _LONGEST_KEY:
             raise InputError.at("Idempotency-Key", f"Send 1 to {_LONGEST_KEY} characters.")
-        caller = scope["key"].id
+        caller, request = scope["key"].id, call.request
         once = Once.of(caller, key, [model, vars(request)])
         try:
             version = await self._versions.get(model, request.version)
-            asked = version.pipeline.questions(request.records, request.horizon)
+            asked = call.questions(version.pipeline)
             return await self._scoring.predict_once(
                 version, asked, caller, request.explain, request.on_error, once
             )
@@ -227,6 +254,10 @@ def _parse(body: bytes) -> PredictRequest:
         document = jiter.from_json(body, catch_duplicate_keys=True)
     except ValueError:
         document = _parse_faulty(body)
+    return validate(document, _SHAPE)
+
+
+def validate(document: Any, remedy: str) -> PredictRequest:
     try:
         request: PredictRequest = PredictRequest.__pydantic_validator__.validate_python(document)
     except ValidationError as error:
@@ -237,7 +268,7 @@ def _parse(body: bytes) -> PredictRequest:
             for found in error.errors(include_input=False)
         ]
         raise InputError(
-            f"{faults[0]['field']}: {faults[0]['message']}. {_SHAPE}", faults
+            f"{faults[0]['field']}: {faults[0]['message']}. {remedy}", faults
         ) from None
     return request
 

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem documents. They never echo a request's body."""
+"""Errors as RFC 9457 problem documents, or in another protocol's format. None echoes a body."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -16,6 +16,8 @@ from adjudge import errors
 from adjudge_models.errors import Fault, InputError
 
 MEDIA_TYPE = "application/problem+json"
+OPEN_INFERENCE = "/v2"
+MLFLOW = "/mlflow"
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -36,6 +38,15 @@ _HEADERS = {
     429: {"retry-after": "5"},
     503: {"retry-after": "5"},
 }
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    409: "RESOURCE_CONFLICT",
+    429: "REQUEST_LIMIT_EXCEEDED",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
 _MOST_FAULTS = 1000
 
 _log = structlog.get_logger()
@@ -49,27 +60,29 @@ class Problem(BaseModel):
     errors: list[Fault] = []
 
 
-def problem(error: Exception) -> tuple[int, Headers, bytes]:
-    """The status, headers and body that answer any exception."""
+def protocol_of(path: str) -> str | None:
+    """The prefix of the other server's protocol that this path belongs to, if any."""
+    if path.startswith(f"{OPEN_INFERENCE}/") or path == OPEN_INFERENCE:
+        return OPEN_INFERENCE
+    return MLFLOW if path.startswith(f"{MLFLOW}/") else None
+
+
+def problem(error: Exception, path: str = "") -> tuple[int, Headers, bytes]:
+    """The status, headers and body that answer any exception, in the format of `path`."""
     status, detail, faults = explain(error)
-    document: dict[str, Any] = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-    }
+    media_type, document = _document(protocol_of(path), status, detail)
     if faults:
         document["errors"] = faults[:_MOST_FAULTS]
     body = msgspec.json.encode(document)
-    headers = {"content-type": MEDIA_TYPE, "content-length": str(len(body))}
+    headers = {"content-type": media_type, "content-length": str(len(body))}
     headers |= _HEADERS.get(status, {})
     if isinstance(error, HTTPException):
         headers |= error.headers or {}
     return status, [(name.lower().encode(), text.encode()) for name, text in headers.items()], body
 
 
-async def send_problem(send: Send, error: Exception) -> None:
-    status, headers, body = problem(error)
+async def send_problem(send: Send, error: Exception, path: str = "") -> None:
+    status, headers, body = problem(error, path)
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
 
@@ -116,3 +129,13 @@ def _translate(error: Exception) -> tuple[int, str, list[Fault]]:
 def _fault(found: Mapping[str, Any]) -> Fault:
     source, *path = found["loc"]
     return Fault(field=".".join(map(str, path)) or source, message=found["msg"])
+
+
+def _document(protocol: str | None, status: int, detail: str) -> tuple[str, dict[str, Any]]:
+    if protocol == OPEN_INFERENCE:
+        return "application/json", {"error": detail}
+    if protocol == MLFLOW:
+        code = _MLFLOW_CODES.get(status, "BAD_REQUEST")
+        return "application/json", {"error_code": code, "message": detail}
+    title = HTTPStatus(status).phrase
+    return MEDIA_TYPE, {"type": "about:blank", "title": title, "status": status, "detail": detail}

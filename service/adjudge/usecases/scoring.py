@@ -65,7 +65,7 @@ class Scoring:
         self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         """One prediction a record, each on disk by now if the log is on."""
-        self._check_size(records)
+        check_count(len(records), self._max_records)
         if version.pipeline.velocity:
             check = partial(_check, records, on_error=on_error)
             asked = Asked(version, records, key, explain, check, None)
@@ -104,7 +104,7 @@ class Scoring:
             raise InputError.at(
                 "Idempotency-Key", "This needs the decision log. Set ADJUDGE_DECISION_LOG=on."
             )
-        self._check_size(records)
+        check_count(len(records), self._max_records)
         if version.pipeline.velocity:
             check = partial(_check, records, on_error=on_error)
             return await self._velocity.predict(Asked(version, records, key, explain, check, once))
@@ -165,13 +165,6 @@ class Scoring:
                 await self._commit(version, answers[rows], entries)
             return answers
 
-    def _check_size(self, records: list[Any]) -> None:
-        if (count := len(records)) > self._max_records:
-            raise TooLargeError(
-                f"A request can hold {self._max_records:,} records, and this has {count:,}. "
-                "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
-            )
-
     @contextmanager
     def _room_for(self, count: int) -> Iterator[None]:
         if self._waiting_large_records + count > 3 * self._max_records:
@@ -223,6 +216,14 @@ class Scoring:
                 prediction["id"] = str(number)
         decisions = [prediction.get("decision", "") for prediction in scored]
         self._metrics.count_decisions(version.model, version.number, decisions)
+
+
+def check_count(count: int, most: int) -> None:
+    if count > most:
+        raise TooLargeError(
+            f"A request can hold {most:,} records, and this has at least {count:,}. "
+            "Send them in parts, or raise ADJUDGE_MAX_RECORDS."
+        )
 
 
 def _check(records: list[Any], answers: list[Prediction], on_error: OnError) -> None:

@@ -1,0 +1,1 @@
+"""Other servers' protocols, each a thin adapter over the one predict handler."""

@@ -1,0 +1,189 @@
+"""The Open Inference Protocol (V2) over REST, as KServe, Triton and MLServer speak it."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from importlib.metadata import version as release
+from itertools import chain, repeat
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Path
+
+from adjudge.api.context import ModelName, Using
+from adjudge.api.predict import Call, validate
+from adjudge.api.problems import OPEN_INFERENCE
+from adjudge.api.protocols.signature import Kind, Signature, output_tensor
+from adjudge.api.protocols.tables import as_records, check_table, read_json
+from adjudge.api.protocols.tensors import Tensor, read_tensors
+from adjudge.errors import MalformedError
+from adjudge.settings import Settings
+from adjudge.stores.rows import Window
+from adjudge.usecases.scoring import Prediction
+from adjudge_models import InputError, Pipeline
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.spelling import fold, quoted
+
+_SHAPE = 'Send {"inputs": [{"name", "shape", "datatype", "data"}]}, one input for each column.'
+_OPTIONS = ("explain", "on_error", "horizon")
+# What the clients make of a missing string in a NumPy array.
+_SPELLED_MISSING = ("None", "nan")
+
+_encode = msgspec.json.Encoder().encode
+
+VersionNumber = Annotated[int, Path(ge=1, lt=2**31)]
+router = APIRouter(prefix=OPEN_INFERENCE, include_in_schema=False)
+
+
+@router.get("")
+async def server_metadata() -> dict[str, Any]:
+    return {"name": "adjudge", "version": release("adjudge"), "extensions": ["binary_tensor_data"]}
+
+
+@router.get("/health/live")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready")
+def server_ready(using: Using) -> dict[str, bool]:
+    using.database.ping()
+    return {"ready": True}
+
+
+@router.get("/models/{name}")
+async def model_metadata(name: ModelName, using: Using) -> dict[str, Any]:
+    return await version_metadata(name, (await using.versions.get(name)).number, using)
+
+
+@router.get("/models/{name}/versions/{number}")
+async def version_metadata(name: ModelName, number: VersionNumber, using: Using) -> dict[str, Any]:
+    version = await using.versions.get(name, number)
+    listed = await asyncio.to_thread(using.registry.versions, name, Window())
+    return {
+        "name": name,
+        "versions": [str(brief.version) for brief in reversed(listed.items)],
+        "platform": "adjudge",
+        **Signature.of(version.pipeline).describe(),
+    }
+
+
+@router.get("/models/{name}/ready")
+async def model_ready(name: ModelName, using: Using) -> dict[str, Any]:
+    await using.versions.get(name)
+    return {"name": name, "ready": True}
+
+
+@router.get("/models/{name}/versions/{number}/ready")
+async def version_ready(name: ModelName, number: VersionNumber, using: Using) -> dict[str, Any]:
+    await using.versions.get(name, number)
+    return {"name": name, "ready": True}
+
+
+class _Output(msgspec.Struct):
+    name: str
+
+
+class _Body(msgspec.Struct):
+    inputs: list[Tensor]
+    id: str | None = None
+    parameters: dict[str, Any] | None = None
+    outputs: list[_Output] | None = None
+
+
+class Infer(Call):
+    route = re.compile(f"{OPEN_INFERENCE}/models/([^/]+)(?:/versions/([^/]+))?/infer")
+
+    def __init__(
+        self, route: re.Match[str], headers: Mapping[bytes, bytes], body: bytes, settings: Settings
+    ) -> None:
+        text, raw = _split(body, headers.get(b"inference-header-content-length"))
+        self._body = read_json(text, _Body, _SHAPE)
+        tensors, parameters = self._body.inputs, self._body.parameters or {}
+        options = {name: parameters[name] for name in _OPTIONS if name in parameters}
+        if number := route[2]:
+            options["version"] = int(number) if re.fullmatch("[0-9]{1,10}", number) else number
+        self.request = validate(options, "See the protocol's parameters in the manual.")
+
+        names, rows = [tensor.name for tensor in tensors], _count_rows(tensors)
+        widths = [tensor.shape[1] if len(tensor.shape) == 2 else 1 for tensor in tensors]
+        check_table(names, rows, sum(widths), settings)
+        self._columns = read_tensors(tensors, raw, b"NaN" in text)
+        for at, width in enumerate(widths):
+            if width != 1:
+                flat = self._columns[at]
+                self._columns[at] = [flat[row * width : (row + 1) * width] for row in range(rows)]
+        self.request.records = as_records(names, zip(*self._columns, strict=True))
+        self._outputs: Mapping[str, Kind] = {}
+
+    def questions(self, pipeline: Pipeline) -> list[Any]:
+        signature = Signature.of(pipeline)
+        self._outputs = signature.outputs
+        for output in self._body.outputs or ():
+            if output.name not in signature.outputs:
+                known = ", ".join(signature.outputs)
+                raise InputError.at("outputs", f"{quoted(output.name)} is not one of {known}.")
+        for tensor, values in zip(self._body.inputs, self._columns, strict=True):
+            if tensor.name in signature.lists:
+                self._gather(tensor.name)
+            elif len(tensor.shape) == 2 and tensor.shape[1] != 1:
+                raise tensor.fault("Send one input for each column, with the shape [N] or [N, 1].")
+            elif tensor.datatype == "BYTES":
+                for word in _SPELLED_MISSING:
+                    if word in values and not _is_label(word, tensor.name, pipeline):
+                        self._blank(tensor.name, word)
+        return super().questions(pipeline)
+
+    def reply(self, model: str, version: int, predictions: list[Prediction]) -> bytes:
+        asked = [output.name for output in self._body.outputs or ()]
+        document = {
+            "model_name": model,
+            "model_version": str(version),
+            # KServe's client drops the field above.
+            "parameters": {"model_version": str(version)},
+            "outputs": [
+                output_tensor(
+                    name, self._outputs.get(name), list(map(dict.get, predictions, repeat(name)))
+                )
+                for name in dict.fromkeys(asked or chain.from_iterable(predictions))
+            ],
+        }
+        if self._body.id is not None:
+            document["id"] = self._body.id
+        return _encode(document)
+
+    def _gather(self, name: str) -> None:
+        """A tensor's rows are equally long, so shorter lists come padded."""
+        for record in self.request.records:
+            items = record[name] if isinstance(record[name], list) else [record[name]]
+            record[name] = [item for item in items if item not in ("", None)]
+
+    def _blank(self, name: str, word: str) -> None:
+        for record in self.request.records:
+            if record[name] == word:
+                record[name] = None
+
+
+def _split(body: bytes, length: bytes | None) -> tuple[bytes, memoryview]:
+    """The JSON, and the raw tensors after it."""
+    if length is None:
+        return body, memoryview(b"")
+    if not (length.isdigit() and len(length) < 20 and (end := int(length)) <= len(body)):
+        raise MalformedError("Inference-Header-Content-Length must be the JSON's length in bytes.")
+    return body[:end], memoryview(body)[end:]
+
+
+def _count_rows(tensors: list[Tensor]) -> int:
+    rows = tensors[0].shape[0] if tensors else 0
+    for tensor in tensors:
+        if tensor.shape[0] != rows:
+            raise tensor.fault(f"This has {tensor.shape[0]:,} rows, and the first input {rows:,}.")
+    return rows
+
+
+def _is_label(word: str, name: str, pipeline: Pipeline) -> bool:
+    return any(
+        isinstance(column, LabelColumn) and fold(word) in column.codes
+        for known, column in pipeline.schema.by_name.items()
+        if fold(known) == fold(name)
+    )
