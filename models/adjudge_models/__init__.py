@@ -13,7 +13,7 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.tasks import AnyRecipe, parse_recipe
 from adjudge_models.tasks.base import Recipe
-from adjudge_models.training import Trained, revise, train
+from adjudge_models.training import Trained, fit, revise, train
 
 __all__ = [
     "Affinity",
@@ -34,6 +34,7 @@ __all__ = [
     "Trained",
     "compile_kernels",
     "describe_algorithms",
+    "fit",
     "parse_recipe",
     "profile",
     "revise",

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.frames import native, records_of
 from adjudge_models.columns.reader import Reader
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.base import Answer, Outcome, Recipe, RecordJudge
+from adjudge_models.tasks import parse_recipe
+from adjudge_models.tasks.base import Answer, Explain, Outcome, Recipe, RecordJudge
 
 _ROWS_FOR_EXAMPLE = 1_000
 _ROWS_FOR_CHANGES = 50_000
@@ -21,6 +23,19 @@ class Trained:
     pipeline: Pipeline
     report: dict[str, Any]
     """An evaluation on rows that the model did not see, with how it was trained."""
+
+    def predict(self, table: Any, explain: Explain = "adverse") -> list[Answer]:
+        """An answer for each row of a frame, a dict of columns or a list of records."""
+        return self.pipeline.predict(records_of(table), explain)
+
+    def evaluate(self, table: Any) -> dict[str, Any]:
+        return self.pipeline.evaluate(Sheet.of(table))
+
+
+def fit(table: Any, /, **recipe: Any) -> Trained:
+    """Train on a frame, a dict of columns or a list of records, with a recipe's fields."""
+    fields = {name: native(value) for name, value in recipe.items()}
+    return train(Sheet.of(table), parse_recipe(fields))
 
 
 def train(sheet: Sheet, recipe: Recipe, run: Run | None = None) -> Trained:

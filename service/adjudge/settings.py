@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-import platformdirs
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from adjudge import local
 
 MEBIBYTE = 2**20
 
@@ -16,11 +17,11 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     """The address to listen on."""
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(local.PORT, ge=0, le=65535)
     """The port to listen on."""
     workers: PositiveInt = 1
     """Serving processes."""
-    data_dir: Path = Field(platformdirs.user_data_path("adjudge"), validate_default=True)
+    data_dir: Path = Field(local.DATA_DIR, validate_default=True)
     """The folder that holds everything stored."""
     api_key: SecretStr | None = None
     """An admin key. Without it, the first start makes one, which `adjudge key` prints."""

@@ -9,10 +9,12 @@ import numpy as np
 from rapidfuzz import process
 
 from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.columns.frames import columns_of, native
 from adjudge_models.columns.spelling import fold, quoted, spell
 from adjudge_models.errors import Fault, InputError
 
 _LARGEST_EXACT = 10**15
+_NATIVE = frozenset({str, float, int, bool, type(None)})
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,15 @@ class Cells:
         return None if math.isnan(number) else int(number) if number.is_integer() else number
 
     @classmethod
-    def of(cls, values: Sequence[Any]) -> "Cells":
+    def of(cls, values: Sequence[Any] | Array) -> "Cells":
         """Python values as cells. None and NaN are empty."""
+        if isinstance(values, np.ndarray) and values.dtype == float and not np.isinf(values).any():
+            return cls(np.array(values), None, [])
         numbers, codes = np.full(len(values), np.nan), np.full(len(values), -1, np.int32)
         spellings: dict[str, int] = {}
         for row, value in enumerate(values):
-            if isinstance(value, np.generic):
-                value = value.item()
+            if type(value) not in _NATIVE:
+                value = native(value)
             if value is None or value != value:
                 continue
             if (type(value) is float and math.isfinite(value)) or (
@@ -113,6 +117,15 @@ class Sheet:
 
     def record(self, row: int) -> dict[str, Any]:
         return {name: cells.cell(row) for name, cells in self.columns.items()}
+
+    @classmethod
+    def of(cls, table: Any) -> "Sheet":
+        """A pandas or Polars frame, a dict of columns or a list of records."""
+        if isinstance(table, Sheet):
+            return table
+        if (columns := columns_of(table)) is None:
+            return cls.from_records(list(table))
+        return cls({name: Cells.of(values) for name, values in columns.items()})
 
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Sheet":

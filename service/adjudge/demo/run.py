@@ -2,12 +2,9 @@
 
 import json
 import shlex
-import time
-from typing import Any
 
-import httpx
-
-from adjudge.demo.tables import Records, credit_table, diagnosis_table, fraud_table
+from adjudge.client import Client
+from adjudge.demo.tables import credit_table, diagnosis_table, fraud_table
 
 # Each model is named after its task.
 _MODELS = {
@@ -32,15 +29,13 @@ def run_demo(base_url: str, key: str) -> None:
     """Train whichever of `credit`, `fraud` and `diagnosis` the server does not have yet."""
     base_url = base_url.rstrip("/")
     api, authorization = f"{base_url}/api/v1", f"Bearer {key}"
-    # The server is our own, so the environment's proxy must not get the request or the key.
-    with httpx.Client(
-        base_url=api, headers={"Authorization": authorization}, timeout=60, trust_env=False
-    ) as client:
+    with Client(base_url, key, progress=False, proxy=False) as client:
+        present = {model["name"] for model in client.models()}
         for name, (table, recipe) in _MODELS.items():
-            if client.get(f"/models/{name}").is_success:
+            if name in present:
                 print(f"{name}: already trained", flush=True)
                 continue
-            report = _train(client, name, table(), recipe)
+            report = client.train(name, table(), task=name, **recipe)["report"]
             print(
                 f"{name}: trained on a synthetic table, "
                 f"held-out ROC AUC {report['metrics']['roc_auc']:.3f}",
@@ -54,21 +49,3 @@ def run_demo(base_url: str, key: str) -> None:
     ]
     print(f"\nAsk for a decision from another terminal:\n\n{shlex.join(command)}\n")
     print(f"Every route is at {base_url}/docs. Ctrl+C stops the server.", flush=True)
-
-
-def _train(client: httpx.Client, task: str, records: Records, recipe: dict[str, str]) -> Any:
-    dataset = _json(client.post("/datasets", json={"records": records}))
-    recipe = {"dataset": dataset["id"], "task": task, **recipe}
-    job = _json(client.post(f"/models/{task}/train", json=recipe))
-    while job["state"] in ("queued", "running"):
-        time.sleep(0.2)
-        job = _json(client.get(f"/jobs/{job['id']}"))
-    if job["state"] != "succeeded":
-        raise RuntimeError(f"Training {task} ended as {job['state']}: {job['error']}")
-    return job["result"]["report"]
-
-
-def _json(response: httpx.Response) -> Any:
-    if response.is_error:
-        raise RuntimeError(f"{response.url.path} answered {response.status_code}: {response.text}")
-    return response.json()

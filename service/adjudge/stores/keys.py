@@ -11,6 +11,7 @@ from filelock import FileLock
 from sqlalchemy import insert, update
 
 from adjudge.errors import NotFoundError
+from adjudge.local import KEY_FILE
 from adjudge.settings import Settings
 from adjudge.storage.blobs import sync
 from adjudge.storage.changes import Changes
@@ -64,7 +65,7 @@ def admin_secret(settings: Settings, *, create: bool = True) -> str:
     """The key from the settings, or else the one in the data folder."""
     if settings.api_key:
         return settings.api_key.get_secret_value().strip()
-    path = settings.data_dir / "admin.key"
+    path = settings.data_dir / KEY_FILE
     if create:
         with FileLock(settings.folder("run") / "key.lock"):
             if not path.exists() or not path.read_text().strip():

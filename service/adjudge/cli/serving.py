@@ -1,28 +1,23 @@
-"""The `adjudge` command. Each command imports what it needs, so that `--help` is instant."""
+"""Commands that work on this machine's data folder, with no client."""
 
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from cyclopts import App, Parameter
-
-from adjudge.errors import AdjudgeError
+from adjudge.cli.options import given
 
 if TYPE_CHECKING:
     from adjudge.settings import Settings
 
-app = App(name="adjudge", help="Train models on your tables and serve their decisions over HTTP.")
 
-
-@app.command
 def serve(
     *,
     host: str | None = None,
     port: int | None = None,
     data_dir: Path | None = None,
     workers: int | None = None,
-    demo: Annotated[bool, Parameter(negative=())] = False,
+    demo: bool = False,
 ) -> None:
     """Run the service. Every setting is also an ADJUDGE_* variable.
 
@@ -39,14 +34,13 @@ def serve(
     demo
         Train three models on synthetic tables and print a request to try.
     """
-    settings = _settings(host=host, port=port, data_dir=data_dir, workers=workers)
+    settings = read_settings(host=host, port=port, data_dir=data_dir, workers=workers)
     from adjudge import server
 
     with suppress(KeyboardInterrupt):
         server.serve(settings, demo=demo)
 
 
-@app.command
 def key(*, data_dir: Path | None = None) -> None:
     """Print the admin key.
 
@@ -57,31 +51,23 @@ def key(*, data_dir: Path | None = None) -> None:
     """
     from adjudge.stores.keys import admin_secret
 
-    print(admin_secret(_settings(data_dir=data_dir), create=False))
+    print(admin_secret(read_settings(data_dir=data_dir), create=False))
 
 
-@app.command(name="compile")
-def compile_all() -> None:
+def compile_() -> None:
     """Compile the numeric kernels now, so that the first training does not wait for them."""
     from adjudge_models import compile_kernels
 
     compile_kernels()
 
 
-def _settings(**options: Any) -> "Settings":
+def read_settings(**options: Any) -> "Settings":
     from pydantic import ValidationError
 
     from adjudge.settings import Settings
 
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return Settings(**given(**options))
     except ValidationError as error:
         faults = (f"ADJUDGE_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
         sys.exit("\n".join(faults))
-
-
-def main() -> None:
-    try:
-        app()
-    except (AdjudgeError, OSError) as error:
-        sys.exit(str(error))

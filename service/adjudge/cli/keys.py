@@ -1,0 +1,66 @@
+"""`keys list`, `keys create` and `keys revoke`."""
+
+from typing import Literal
+
+from cyclopts import App
+
+from adjudge.cli.options import LOCAL, AsJson, Remote
+from adjudge.cli.output import note, print_json, print_table, say
+
+app = App(name="keys", help="Make, list and revoke keys.", version_flags=[])
+
+
+@app.command
+def list_(*, as_json: AsJson = False, remote: Remote = LOCAL) -> None:
+    """List the keys, without their secrets."""
+    with remote.connect() as client:
+        keys = client.keys()
+    if as_json:
+        print_json(keys)
+    else:
+        rows = ((k["id"], k["name"], k["scopes"], bool(k["revoked_at"])) for k in keys)
+        print_table(["id", "name", "scopes", "revoked"], rows)
+
+
+@app.command
+def create(
+    name: str,
+    /,
+    *,
+    scope: list[Literal["predict", "read", "train", "admin"]],
+    as_json: AsJson = False,
+    remote: Remote = LOCAL,
+) -> None:
+    """Make a key, and print its secret this once.
+
+    Parameters
+    ----------
+    name
+        Who or what will use it.
+    scope
+        What it allows. Repeat it for more.
+    """
+    with remote.connect() as client:
+        key = client.create_key(name, scope)
+    if as_json:
+        print_json(key)
+    else:
+        note(f"Made {key['id']}. Its secret is shown only this once.")
+        say(key["key"])
+
+
+@app.command
+def revoke(id: str, /, *, as_json: AsJson = False, remote: Remote = LOCAL) -> None:
+    """Stop a key from working.
+
+    Parameters
+    ----------
+    id
+        The key's id, as `keys list` shows it.
+    """
+    with remote.connect() as client:
+        client.revoke_key(id)
+    if as_json:
+        print_json({"id": id, "revoked": True})
+    else:
+        say(f"Revoked {id}.")

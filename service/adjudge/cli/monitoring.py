@@ -1,0 +1,47 @@
+"""`monitor`"""
+
+from adjudge.cli.options import LOCAL, AsJson, Remote
+from adjudge.cli.output import Exit, print_json, print_table, say, written
+from adjudge.cli.reports import print_measures
+
+
+def monitor(
+    model: str,
+    /,
+    *,
+    version: int | None = None,
+    days: int | None = None,
+    check: bool = False,
+    as_json: AsJson = False,
+    remote: Remote = LOCAL,
+) -> Exit:
+    """Show drift, and performance where outcomes are known.
+
+    Parameters
+    ----------
+    model
+        The model's name.
+    version
+        Default: the live one.
+    days
+        How far to look back. Default: 30.
+    check
+        Exit with 4 if a column or the score has shifted.
+    """
+    with remote.connect() as client:
+        report = client.monitor(model, version=version, days=days)
+    drifts = sorted(report["columns"].items(), key=lambda item: -(item[1]["psi"] or 0))
+    if report["score"]:
+        drifts.insert(0, ("(score)", report["score"]))
+    if as_json:
+        print_json(report)
+    else:
+        say(f"{model} version {report['version']}, on {report['rows']:,} decisions")
+        print_table(["column", "PSI", "status"], ((n, d["psi"], d["status"]) for n, d in drifts))
+        if report.get("decisions"):
+            say(f"Shares: {written(report['decisions'])}")
+        if performance := report["performance"]:
+            say(f"{performance['with_outcome']:,} decisions have an outcome.")
+            print_measures(performance)
+    has_shifted = any(drift["status"] == "shifted" for _, drift in drifts)
+    return Exit.NOT_MET if check and has_shifted else Exit.DONE

@@ -1,0 +1,70 @@
+"""What commands print, and how they end. Users' text is never read as markup or as a control."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any
+
+# C0 and C1 controls steer a terminal, and the rest reorder the text around them.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    UNREACHABLE = 3
+    NOT_MET = 4
+
+
+def inert(text: str) -> str:
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(text: str) -> None:
+    print(inert(text))
+
+
+def warn(text: str) -> None:
+    note(f"Warning: {text}")
+
+
+def note(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
+def print_json(answer: object) -> None:
+    print(json.dumps(answer))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(Text(inert(h)), overflow="fold") for h in headings), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(Text(inert(written(cell))) for cell in row))
+    # A file or a pipe has no width, and there an id must stay on one line.
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def written(value: Any) -> str:
+    """A value of an answer, for a person to read."""
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        case {"text": str(text)} | {"message": str(text)}:
+            return f"{value['field']}: {text}" if value.get("field") else text
+        case dict():
+            return ", ".join(f"{name} {written(item)}" for name, item in value.items())
+        case list():
+            return "; ".join(map(written, value))
+    return str(value)

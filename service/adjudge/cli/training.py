@@ -1,0 +1,201 @@
+"""`train`, `evaluate` and `compare`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from cyclopts import Parameter
+
+from adjudge.cli.options import AS_FOUND, LOCAL, AsJson, Remote, Source, given, misuse, read_object
+from adjudge.cli.output import Exit, print_json, print_table, say, warn, written
+from adjudge.cli.reports import print_report, span
+
+
+@Parameter(name="*", group="Recipe")
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What to learn.
+
+    Parameters
+    ----------
+    task
+        credit, fraud, diagnosis, classification, regression, forecast, segmentation or basket.
+    target
+        The column to predict.
+    event
+        The bad or fraudulent label.
+    ignore
+        A column not to score. Repeat it for more.
+    amount
+        The column with the sum at stake.
+    time
+        The column that orders the rows. The newest are held out.
+    group
+        A column whose rows stay on one side of a split.
+    seed
+        The same seed and rows give the same model.
+    recipe
+        Any other fields, as JSON or @FILE. The options above take precedence.
+    """
+
+    task: str | None = None
+    target: str | None = None
+    event: str | None = None
+    ignore: list[str] | None = None
+    amount: str | None = None
+    time: str | None = None
+    group: str | None = None
+    seed: int | None = None
+    recipe: str = "{}"
+
+    def fields(self) -> dict[str, Any]:
+        options = given(**vars(self))
+        return read_object("--recipe", options.pop("recipe")) | options
+
+
+_INHERITED = Recipe()
+
+
+def train(
+    model: str,
+    file: Path | None = None,
+    /,
+    *,
+    algorithm: str | None = None,
+    promote: Literal["if_first", "if_better", "always", "never"] | None = None,
+    feedback: bool = False,
+    as_json: AsJson = False,
+    recipe: Recipe = _INHERITED,
+    source: Source = AS_FOUND,
+    remote: Remote = LOCAL,
+) -> Exit:
+    """Train a version from a file. Without --task, retrain the live one.
+
+    Parameters
+    ----------
+    model
+        The model's name.
+    file
+        A CSV, Excel, Parquet or JSON table.
+    algorithm
+        Such as logistic, boosting or scorecard. Default: auto.
+    promote
+        When the version goes live. Default: if_first.
+    feedback
+        Also learn from the model's decisions that have an outcome.
+    """
+    fields = recipe.fields() | given(
+        algorithm=algorithm, promote=promote, feedback=feedback or None, dataset=source.dataset
+    )
+    with remote.connect() as client:
+        result = client.train(model, source.file(file, required=False), **fields)
+    if as_json:
+        print_json(result)
+    else:
+        state = "is live" if result["promoted"] else "is not live"
+        say(f"{model} version {result['version']} {state}. {result['reason']}")
+        print_report(result["report"])
+    return Exit.NOT_MET if result["unmet"] else Exit.DONE
+
+
+def evaluate(
+    model: str,
+    file: Path | None = None,
+    /,
+    *,
+    version: int | None = None,
+    as_json: AsJson = False,
+    source: Source = AS_FOUND,
+    remote: Remote = LOCAL,
+) -> None:
+    """Measure a version on labelled rows.
+
+    Parameters
+    ----------
+    model
+        The model's name.
+    file
+        A table that has the target.
+    version
+        Default: the live one.
+    """
+    with remote.connect() as client:
+        report = client.evaluate(model, source.file(file), dataset=source.dataset, version=version)
+    if as_json:
+        print_json(report)
+    else:
+        say(f"{model} version {report['version']}, on {report['rows']:,} rows")
+        print_report(report)
+
+
+def compare(
+    file: Path | None = None,
+    /,
+    *,
+    algorithm: list[str] | None = None,
+    model: list[str] | None = None,
+    metric: str | None = None,
+    folds: int | None = None,
+    as_json: AsJson = False,
+    recipe: Recipe = _INHERITED,
+    source: Source = AS_FOUND,
+    remote: Remote = LOCAL,
+) -> Exit:
+    """Measure algorithms and versions on the same folds.
+
+    Parameters
+    ----------
+    file
+        A table that has the target.
+    algorithm
+        An algorithm to fit with the recipe. Repeat it for more.
+    model
+        A model's live version, or NAME:VERSION. Repeat it for more.
+    metric
+        What ranks them. Default: log_loss, or rmse.
+    folds
+        Default: 5.
+    """
+    fields = recipe.fields() | given(metric=metric, folds=folds, dataset=source.dataset)
+    fields["recipes"] = [*fields.get("recipes", ()), *({"algorithm": a} for a in algorithm or ())]
+    fields["versions"] = [*fields.get("versions", ()), *map(_named_version, model or ())]
+    with remote.connect() as client:
+        result = client.compare(source.file(file), **fields)
+    if as_json:
+        print_json(result)
+    else:
+        _print_comparison(result)
+    return Exit.DONE if result["best"] else Exit.NOT_MET
+
+
+def _named_version(text: str) -> dict[str, Any]:
+    model, colon, number = text.partition(":")
+    if colon and not number.isdecimal():
+        misuse("--model takes NAME or NAME:VERSION, such as loans:2.")
+    return {"model": model, "version": int(number) if colon else None}
+
+
+def _print_comparison(result: dict[str, Any]) -> None:
+    metric, entrants = result["metric"], result["entrants"]
+    say(f"Best by {metric}: {result['best'] or 'none meets the requirements'}")
+    others = [m for m in ("roc_auc", "accuracy", "r2", "mae") if m in entrants[0]["metrics"]]
+    measures = list(dict.fromkeys([metric, *others]))
+    print_table(
+        ["entrant", *measures], ([e["name"], *map(e["metrics"].get, measures)] for e in entrants)
+    )
+    print_table(
+        ["better", "worse", "difference", "interval", "p", "significant"],
+        (
+            (
+                p["first"],
+                p["second"],
+                p["difference"],
+                span(p["interval"]),
+                p["p_value"],
+                p["significant"],
+            )
+            for p in result["pairs"]
+        ),
+    )
+    for warning in result["warnings"]:
+        warn(written(warning))

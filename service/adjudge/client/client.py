@@ -1,0 +1,278 @@
+"""One method for each thing that people ask of a server."""
+
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, cast
+from urllib.parse import quote
+
+import msgspec
+
+from adjudge.client.connection import Connection
+from adjudge.client.errors import ClientError, JobError, TableWarning, UnreachableError
+from adjudge.client.predicting import Predictor
+from adjudge.client.progress import Watcher, watching
+from adjudge.client.shapes import (
+    Dataset,
+    Explain,
+    Job,
+    Json,
+    OnError,
+    Predictions,
+    Switch,
+    Training,
+)
+from adjudge.client.tables import File, Records, Table, plain, records_of
+
+_POLL_SECONDS = 0.5
+_PAGE = 1000
+
+
+class Client:
+    """A connection to a server, by default the one on this machine, with its admin key.
+
+    `url` and `key` default to ADJUDGE_URL and ADJUDGE_API_KEY. `progress` is whether jobs draw a
+    bar, or a function to call with the job as it runs. `proxy` is whether to heed HTTPS_PROXY and
+    its kin, which never apply to a loopback address.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        data_dir: str | Path | None = None,
+        timeout: float = 600,
+        retries: int = 3,
+        progress: bool | Watcher = True,
+        proxy: bool = True,
+    ) -> None:
+        self._connection = Connection(url, key, data_dir, timeout, retries, proxy)
+        self._predictor = Predictor(self._connection)
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def upload(self, table: Table) -> Dataset:
+        """Store a table. The answer says how each column was read."""
+        if isinstance(table, str | os.PathLike):
+            table = File(table)
+        if not isinstance(table, File):
+            body = msgspec.json.encode({"records": records_of(table)})
+            return cast(Dataset, self._connection.request("POST", "/datasets", body))
+        options = vars(table).copy()
+        path = Path(options.pop("path")).expanduser()
+        with path.open("rb") as file, tempfile.TemporaryFile() as copy:
+            if not file.seekable():  # A pipe cannot be read again for a retry.
+                shutil.copyfileobj(file, copy)
+            source, query = file if file.seekable() else copy, options | {"filename": path.name}
+            return cast(Dataset, self._connection.request("POST", "/datasets", source, query=query))
+
+    def train(
+        self, model: str, table: Table | None = None, *, dataset: str | None = None, **recipe: Any
+    ) -> Training:
+        """Train a version and wait for it. Without `task`, retrain the live version's recipe."""
+        with self._rows(table, dataset, keep=True) as rows:
+            return cast(Training, self._run(f"/models/{_part(model)}/train", rows | recipe))
+
+    def predict(
+        self,
+        model: str,
+        records: Records,
+        *,
+        version: int | None = None,
+        explain: Explain = "adverse",
+        on_error: OnError = "fail",
+        idempotency_key: str | None = None,
+    ) -> Predictions:
+        """An answer for each record. Each is logged once, however often it had to be sent."""
+        path = f"/models/{_part(model)}/predict"
+        options = plain({"version": version, "explain": explain, "on_error": on_error})
+        return self._predictor.in_parts(path, records_of(records), options, idempotency_key)
+
+    def forecast(
+        self, model: str, horizon: int, records: Records = (), *, version: int | None = None
+    ) -> Predictions:
+        """The next steps of a series, after any `records` that are newer than training."""
+        body = plain({"horizon": horizon, "version": version}) | {"records": records_of(records)}
+        answer = self._predictor.at_once(f"/models/{_part(model)}/predict", body, None)
+        steps = Predictions(answer["predictions"])
+        steps.version = answer["version"]
+        return steps
+
+    def batch(
+        self,
+        model: str,
+        table: Table | None = None,
+        *,
+        output: str | os.PathLike[str],
+        dataset: str | None = None,
+        **options: Any,
+    ) -> Json:
+        """Score a whole table into a CSV or `.parquet` file, and give the counts. Not logged."""
+        path = Path(output).expanduser()
+        source = table.path if isinstance(table, File) else table
+        is_file = isinstance(source, str | os.PathLike) and path.exists()
+        if is_file and path.samefile(Path(cast(str, source)).expanduser()):
+            raise ClientError("The output would replace the table. Give it another name.")
+        options = {"format": "parquet" if path.suffix.lower() == ".parquet" else "csv"} | options
+        with tempfile.TemporaryFile() as whole:  # A broken download must not spoil `output`.
+            with self._rows(table, dataset) as rows:
+                batch = self._run(f"/models/{_part(model)}/batches", rows | options)
+            download = batch.pop("download").removeprefix("/api/v1")
+            try:
+                self._connection.download(download, whole)
+            finally:
+                self._discard(download.removesuffix("/download"))
+            whole.seek(0)
+            with path.open("wb") as file:
+                shutil.copyfileobj(whole, file)
+        return batch
+
+    def evaluate(
+        self, model: str, table: Table | None = None, *, dataset: str | None = None, **options: Any
+    ) -> Json:
+        """Measure the live version, or `version`, on labelled rows."""
+        with self._rows(table, dataset) as rows:
+            return self._object("POST", f"/models/{_part(model)}/evaluate", rows | options)
+
+    def compare(
+        self, table: Table | None = None, *, dataset: str | None = None, **comparison: Any
+    ) -> Json:
+        """Measure `recipes` and `versions` on shared folds."""
+        with self._rows(table, dataset) as rows:
+            return self._run("/comparisons", rows | comparison)
+
+    def model(self, model: str) -> Json:
+        """Its live version, latest versions and history."""
+        return self._object("GET", f"/models/{_part(model)}")
+
+    def version(self, model: str, version: int) -> Json:
+        return self._object("GET", f"/models/{_part(model)}/versions/{_part(version)}")
+
+    def models(self) -> list[Json]:
+        return list(self.pages("/models"))
+
+    def versions(self, model: str) -> list[Json]:
+        return list(self.pages(f"/models/{_part(model)}/versions"))
+
+    def promote(self, model: str, version: int, *, reason: str | None = None) -> Switch:
+        body = {"version": version, "reason": reason}
+        return cast(Switch, self.request("POST", f"/models/{_part(model)}/promote", body))
+
+    def rollback(self, model: str, *, reason: str | None = None) -> Switch:
+        body = {"reason": reason}
+        return cast(Switch, self.request("POST", f"/models/{_part(model)}/rollback", body))
+
+    def monitor(self, model: str, **window: Any) -> Json:
+        """Drift and measured performance. `version`, `days` and `until` choose the window."""
+        return self._object("GET", f"/models/{_part(model)}/monitoring", **window)
+
+    def decision(self, id: str) -> Json:
+        return self._object("GET", f"/decisions/{_part(id)}")
+
+    def report_outcomes(self, outcomes: Records, *, on_error: OnError = "fail") -> Json:
+        """Say what came of decisions: each has an `id` and a `label`."""
+        body = msgspec.json.encode({"outcomes": records_of(outcomes), "on_error": on_error})
+        return cast(Json, self._connection.request("POST", "/outcomes", body, repeatable=True))
+
+    def keys(self) -> list[Json]:
+        return list(self.pages("/keys"))
+
+    def create_key(self, name: str, scopes: Iterable[str]) -> Json:
+        """The answer's `key` is the secret, which is shown only this once."""
+        return self._object("POST", "/keys", {"name": name, "scopes": scopes})
+
+    def revoke_key(self, id: str) -> None:
+        self.request("DELETE", f"/keys/{_part(id)}")
+
+    def cancel(self, job: str) -> Job:
+        return cast(Job, self.request("POST", f"/jobs/{_part(job)}/cancel"))
+
+    def wait(self, job: str) -> Json:
+        """The result of the job with this id, once it has one."""
+        with watching(self._progress) as watch:
+            while True:
+                state: Job = self.request("GET", f"/jobs/{_part(job)}", wait=_POLL_SECONDS)
+                watch(state)
+                if state["state"] == "succeeded":
+                    return state["result"] or {}
+                if state["state"] in ("failed", "cancelled"):
+                    error = state["error"] or {"detail": f"Job {job} was {state['state']}."}
+                    raise JobError(error["detail"], error.get("errors", ()))
+
+    def request(self, method: str, path: str, /, body: Json | None = None, **query: Any) -> Any:
+        """Call any route below /api/v1 that answers in JSON."""
+        # The leading slash keeps a full URL from taking the key to another host.
+        path = f"/{path.lstrip('/')}"
+        return self._connection.request(method.upper(), path, body, query=plain(query))
+
+    def pages(self, path: str, **query: Any) -> Iterator[Json]:
+        """Every item of a route that lists."""
+        query = {"limit": _PAGE} | query
+        while True:
+            page = self.request("GET", path, **query)
+            yield from page["items"]
+            if isinstance(cursor := page.get("next", 0), str):
+                query["cursor"] = cursor
+            elif cursor is None or len(page["items"]) < query["limit"]:
+                return
+            else:
+                query["offset"] = query.get("offset", 0) + len(page["items"])
+
+    def _object(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+        return cast(Json, self.request(method, path, body, **query))
+
+    def _run(self, path: str, body: Json) -> Json:
+        job = self.request("POST", path, body)["id"]
+        try:
+            return self.wait(job)
+        except KeyboardInterrupt:
+            with suppress(ClientError):
+                self.cancel(job)
+            raise
+
+    @contextmanager
+    def _rows(
+        self, table: Table | None, dataset: str | None, *, keep: bool = False
+    ) -> Iterator[Json]:
+        """The field that names the rows. An upload is deleted afterwards, unless it was kept."""
+        if table is None:
+            yield {"dataset": dataset} if dataset else {}
+            return
+        if dataset:
+            raise ClientError("Give a table or a dataset's id, but not both.")
+        uploaded, is_kept = self.upload(table), False
+        try:
+            for warning in uploaded["warnings"]:
+                warnings.warn(warning["message"], TableWarning, stacklevel=4)
+            yield {"dataset": uploaded["id"]}
+            is_kept = keep
+        except UnreachableError:
+            is_kept = True  # The job may yet succeed, and its version needs the dataset.
+            raise
+        finally:
+            if not is_kept:
+                self._discard(f"/datasets/{uploaded['id']}")
+
+    def _discard(self, path: str) -> None:
+        with suppress(ClientError):
+            self.request("DELETE", path)
+
+
+def _part(name: str | int) -> str:
+    """A name as one step of a path, whatever it holds."""
+    if not (text := str(name)).strip(".") or "/" in text:
+        raise ClientError(f"{text!r} is not a name or an id.")
+    return quote(text, safe="")

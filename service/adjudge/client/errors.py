@@ -1,0 +1,36 @@
+"""What the client raises."""
+
+from collections.abc import Iterable
+
+from adjudge.client.shapes import Fault, Prediction
+
+
+class ClientError(Exception):
+    """The root of the client's errors. Where the server gave a message, this is it."""
+
+    def __init__(self, message: str, faults: Iterable[Fault] = ()) -> None:
+        super().__init__(message)
+        self.faults = list(faults)
+        """Each row, counted from 0, and field at fault."""
+        self.completed: list[Prediction] = []
+        """The answers to the earlier parts of a large `predict`. They are in the log."""
+
+
+class ApiError(ClientError):
+    """The server refused a request."""
+
+    def __init__(self, message: str, faults: Iterable[Fault] = (), status: int = 0) -> None:
+        super().__init__(message, faults)
+        self.status = status
+
+
+class JobError(ClientError):
+    """A job failed or was cancelled."""
+
+
+class UnreachableError(ClientError):
+    """The server did not answer."""
+
+
+class TableWarning(UserWarning):
+    """The server has something to say of how it read a table."""

@@ -1,0 +1,112 @@
+"""Frames, columns and Python values as JSON records, without importing pandas, Polars or NumPy."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any, Protocol
+
+from adjudge.client.errors import ClientError
+from adjudge.client.shapes import Json
+
+
+class Frame(Protocol):
+    """A pandas or Polars data frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class File:
+    """A path, with options for reading it."""
+
+    path: str | os.PathLike[str]
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header: str | int | None = None
+    footer: int | None = None
+
+
+Records = Frame | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+Table = Records | str | os.PathLike[str] | File
+
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+
+
+def records_of(table: Any) -> list[Json]:
+    """A mapping is one record, unless every value is a column."""
+    if isinstance(table, str | bytes | os.PathLike | File):
+        raise ClientError("Give records or a frame. To score a file, use `batch`.")
+    if hasattr(table, "collect"):
+        table = table.collect()
+    if hasattr(table, "columns"):
+        return _zipped(_columns_of(table))
+    if isinstance(table, Mapping):
+        is_basket = list(table) == ["items"]
+        is_columns = table and not is_basket and all(map(_is_column, table.values()))
+        return _zipped(list(table.items())) if is_columns else [plain(table)]
+    return [plain(record) for record in table]
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON can hold it: any mark for a gap is None, and a date is ISO 8601."""
+    if type(value) in _AS_THEY_ARE:
+        return value
+    if isinstance(value, float):
+        # As JSON, infinity would be null and pass for a gap. As text, the server names it.
+        return float(value) if math.isfinite(value) else None if value != value else str(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if _is_column(value):
+        return [plain(item) for item in value]
+    if hasattr(value, "dtype"):
+        return plain(_from_numpy(value))
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Decimal):
+        is_whole = value.is_finite() and value == value.to_integral_value()
+        return int(value) if is_whole else plain(float(value))
+    return plain(value.value) if isinstance(value, Enum) else str(value)
+
+
+def _from_numpy(scalar: Any) -> Any:
+    if scalar.dtype.kind == "f":
+        return float(str(scalar))  # A float32 0.1 is 0.1, and not 0.10000000149.
+    if scalar.dtype.kind in "Mm":
+        return scalar.astype(f"{scalar.dtype.kind}8[us]").item()
+    return scalar.item()
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _columns_of(frame: Any) -> list[tuple[Any, Any]]:
+    if not hasattr(frame, "index"):
+        return [(column.name, column) for column in frame]
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return [*((name, frame.index.get_level_values(name)) for name in named), *frame.items()]
+
+
+def _zipped(columns: list[tuple[Any, Any]]) -> list[Json]:
+    names = [str(name) for name, _ in columns]
+    if len(set(names)) < len(names):
+        raise ClientError(f"Two columns are named {max(names, key=names.count)!r}. Rename one.")
+    values = [list(map(plain, _values_of(column))) for _, column in columns]
+    if len(set(map(len, values))) > 1:
+        raise ClientError("The columns differ in length. Put a single record in a list.")
+    return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _values_of(column: Any) -> Any:
+    if not hasattr(column, "to_list"):
+        return column
+    return column.to_numpy() if str(column.dtype).lower() == "float32" else column.to_list()

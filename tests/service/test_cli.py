@@ -1,0 +1,79 @@
+import csv
+import json
+
+import httpx
+import pytest
+
+from adjudge.cli import app, run
+from adjudge.client import connection
+from tests.servers import KEY, as_csv, loans
+
+RECIPE = ["--task", "credit", "--target", "outcome", "--event", "bad"]
+HOSTILE = "[bold]x[/nothing]\x1b[2J"
+
+
+@pytest.fixture
+def adjudge(server, monkeypatch, capsys):
+    monkeypatch.setenv("ADJUDGE_URL", server.url)
+    monkeypatch.setenv("ADJUDGE_API_KEY", KEY)
+
+    def command(*arguments, code=0):
+        try:
+            ended = run(list(map(str, arguments)))
+        except SystemExit as stop:
+            ended = stop.code
+        out, err = capsys.readouterr()
+        assert ended == code, err
+        return out if code in (0, 4) else err
+
+    return command
+
+
+def test_from_a_file_to_a_rollback(adjudge, model, tmp_path):
+    file, records = tmp_path / "loans.csv", loans(200)
+    file.write_bytes(as_csv([{HOSTILE: r.pop("income")} | r for r in records]))
+    report = adjudge("train", model, file, *RECIPE, "--algorithm", "logistic")
+    assert "version 1 is live" in report and "roc_auc" in report
+    assert r"[bold]x[/nothing]\x1b[2J" in report and "\x1b" not in report
+
+    record = json.dumps({HOSTILE: 20_000, "debt": 0.99, "housing": "rent"})
+    assert "decline" in adjudge("predict", model, "--record", record)
+    assert len(list(csv.DictReader(adjudge("predict", model, file).splitlines()))) == 200
+    assert "would replace" in adjudge("predict", model, file, "--output", file, code=1)
+    assert "200 rows" in adjudge("evaluate", model, file)
+    assert "too_few_rows" in adjudge("monitor", model, "--check")
+
+    demanding = '{"require": {"roc_auc": 0.999}}'
+    assert "is not live" in adjudge("train", model, "--recipe", demanding, code=4)
+    ranking = adjudge("compare", file, "--model", model, "--model", f"{model}:2", "--folds", 2)
+    assert "Best by log_loss" in ranking
+    assert "in place of version 1" in adjudge("promote", model, 2)
+    assert json.loads(adjudge("rollback", model, "--json"))["version"] == 1
+    assert [v["live"] for v in json.loads(adjudge("list", model, "--json"))] == [False, True]
+    assert "roc_auc" in adjudge("list", model) and model in adjudge("list")
+
+
+def test_keys(adjudge, server):
+    key = json.loads(adjudge("keys", "create", "[red]till", "--scope", "read", "--json"))
+    assert "[red]till" in adjudge("keys", "list")
+    adjudge("keys", "revoke", key["id"])
+    with server.client(key["key"]) as revoked:
+        assert revoked.get("/models").status_code == 401
+
+
+def test_exit_codes(adjudge, monkeypatch, tmp_path):
+    assert "absent" in adjudge("rollback", "absent", code=1)
+    assert "gone.csv" in adjudge("evaluate", "absent", tmp_path / "gone.csv", code=1)
+    assert "VERSION" in adjudge("promote", "absent", "two", code=2)
+    assert "not JSON" in adjudge("predict", "absent", "--record", "{", code=2)
+
+    def refuse(*_):
+        raise httpx.ConnectError("refused")
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", refuse)
+    monkeypatch.setattr(connection, "_pause", lambda *_: None)
+    assert "adjudge serve" in adjudge("list", code=3)
+
+
+def test_completion_knows_the_options():
+    assert "--target" in app.generate_completion(shell="bash")

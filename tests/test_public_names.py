@@ -1,0 +1,41 @@
+import subprocess
+import sys
+
+import pytest
+
+import adjudge
+import adjudge_models
+
+NAMES = {
+    adjudge: "ApiError Client ClientError File JobError TableWarning UnreachableError",
+    adjudge_models: """Affinity AnyRecipe Cells Comparison Entrant InputError Judging Option
+        Pipeline Profile Recipe Recommendation Run Sheet Suggestion Trained compile_kernels
+        describe_algorithms fit parse_recipe profile revise train""",
+}
+METHODS = """batch cancel close compare create_key decision evaluate forecast keys model models
+    monitor pages predict promote report_outcomes request revoke_key rollback train upload version
+    versions wait"""
+HEAVY = {"numpy", "numba", "polars", "pandas", "fastapi", "sqlalchemy", "adjudge_models"}
+
+
+@pytest.mark.parametrize("package", NAMES)
+def test_the_public_names_are_these(package):
+    assert sorted(package.__all__) == NAMES[package].split()
+    assert all(getattr(package, name) for name in package.__all__)
+
+
+def test_the_clients_methods_are_these():
+    assert [name for name in dir(adjudge.Client) if name[0] != "_"] == METHODS.split()
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from adjudge import Client", HEAVY),
+        ("from adjudge.cli import run; run(['--help'])", HEAVY | {"httpx", "pydantic"}),
+    ],
+)
+def test_nothing_heavy_is_loaded(code, unwanted):
+    script = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1]
+    assert not unwanted & set(loaded.split())
