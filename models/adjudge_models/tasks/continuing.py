@@ -100,6 +100,15 @@ class ForecastJudge(Sequel):
             "smoothing": model.smoothings[0].summary(),
         }
 
+    def latest(self, steps: int) -> list[dict[str, Any]]:
+        """The target's last steps in training. A gap has no value."""
+        places = np.arange(end_of(self.history))[-steps:]
+        values = (self.history[0, places] * self.scales[0]).tolist()
+        return [
+            {"time": self.grid.write(time), "value": None if np.isnan(value) else value}
+            for time, value in zip(self.grid.times(places).tolist(), values, strict=True)
+        ]
+
     def _steps(self, records: list[Any], steps: list[int]) -> list[Answer]:
         history, notices = self._with_records(records) if records else (self.history, [])
         start, wanted = end_of(history), np.array(steps) - 1

@@ -1,0 +1,1 @@
+"""A version's report, its model card and the drift page, with plots drawn as SVG."""

@@ -1,0 +1,199 @@
+"""Which plots a report's data makes. Nothing is measured here."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from adjudge.console.reports.charts import Axis, Chart, Series
+from adjudge.console.reports.wording import name, round_percent
+
+Data = Mapping[str, Any]
+
+_CHANCE = Series("Chance", [0, 1], [0, 1], "guide", "plain")
+_HALF, _WIDE = 480, 1000
+_MOST_MISTAKES = 15
+
+
+def curves(report: Data, summary: Data) -> list[Chart]:
+    """One or two fill half a row each, and more a third."""
+    found = report.get("curves") or {}
+    charts = [draw(found[key]) for key, draw in _CURVES.items() if key in found]
+    charts += _learning(summary)
+    return charts if len(charts) > 2 else [replace(chart, width=_HALF) for chart in charts]
+
+
+def _learning(summary: Data) -> Iterator[Chart]:
+    for model in summary.get("models", ()):
+        if history := model.get("learning_curves"):
+            series = [Series("Training", history["epoch"], history["training_loss"])]
+            if held_out := history.get("validation_loss"):
+                series.append(Series("Validation", history["epoch"], held_out, tone="second"))
+            note = f"The weights of epoch {model['kept_epoch']} were kept."
+            yield Chart("Learning curves", note, Axis("Epoch", whole=True), Axis("Loss"), series)
+
+
+def cutoffs(table: list[Data]) -> list[Chart]:
+    approved = [row["approval_rate"] for row in table]
+
+    def draw(key: str, axis: Axis) -> Chart:
+        series = Series("", approved, [row[key] for row in table])
+        return Chart(name(key), "", _shares("Approved"), axis, [series], _HALF)
+
+    return [draw("bad_rate", _shares("Bad rate")), draw("profit", Axis("Profit", from_zero=True))]
+
+
+def nearest_step(table: list[Data], cutoff: Data) -> int:
+    return min(range(len(table)), key=lambda step: abs(table[step]["score"] - cutoff["score"]))
+
+
+def forecast(past: list[Data], coming: list[Data], target: str) -> Chart:
+    known = [at for at, step in enumerate(past) if step["value"] is not None]
+    ahead = list(range(len(past), len(past) + len(coming)))
+    lows, highs = zip(*(step["interval"] for step in coming), strict=True)
+    series = [
+        Series("Interval", ahead + ahead[::-1], lows + highs[::-1], "area"),
+        Series("History", known, [past[at]["value"] for at in known], tone="plain"),
+        Series("Forecast", ahead, [step["value"] for step in coming], "dots"),
+    ]
+    times = Axis("", names=[str(step["time"]) for step in past + coming])
+    note = "The latest values that were trained on, and the steps after them."
+    return Chart(target, note, times, Axis(""), series, _WIDE, 320)
+
+
+def months(performance: Data) -> Iterator[Chart]:
+    """The chief measures by month, once there are two months to set side by side."""
+    measured = sorted(performance["months"], key=lambda month: month["month"])
+    axis = Axis("Month of decision", names=[month["month"] for month in measured])
+    for key in ("roc_auc", "event_rate", "accuracy", "mae"):
+        values = {at: month["metrics"].get(key) for at, month in enumerate(measured)}
+        known = {at: value for at, value in values.items() if value is not None}
+        if len(known) > 1:
+            series = Series("", list(known), list(known.values()), "dots")
+            yield Chart(name(key), "", axis, Axis(""), [series], _HALF)
+
+
+def worst_first(columns: Mapping[str, Data]) -> list[tuple[str, Data]]:
+    return sorted(columns.items(), key=lambda pair: -(pair[1]["psi"] or 0))
+
+
+def mistakes(confusion: Data) -> list[tuple[float, str, str]]:
+    """The largest cells off the diagonal, as (rows, true label, predicted label)."""
+    labels = confusion["labels"]
+    cells = [
+        (count, labels[true], labels[given])
+        for true, row in enumerate(confusion["matrix"])
+        for given, count in enumerate(row)
+        if count and true != given
+    ]
+    return sorted(cells, key=lambda cell: -cell[0])[:_MOST_MISTAKES]
+
+
+def map_layers(summary: Data) -> list[list[Data]]:
+    """The cells of a map: one layer, or one for each place on its third axis."""
+    sheet, layers = summary["map"], dict[tuple[int, ...], list[Data]]()
+    keywords = {tuple(cell["position"]): cell["keywords"] for cell in summary.get("cells", ())}
+    for position in product(*map(range, sheet["grid"])):
+        cell = {key: sheet[key] for key in ("segments", "hits", "u_matrix")}
+        for index in position:
+            cell = {key: values[index] for key, values in cell.items()}
+        cell |= {"position": list(position), "keywords": keywords.get(position, [])}
+        layers.setdefault(position[2:], []).append(cell)
+    return list(layers.values())
+
+
+def _shares(title: str) -> Axis:
+    return Axis(title, round_percent, from_zero=True)
+
+
+def _roc(curve: Data) -> Chart:
+    return Chart(
+        "ROC curve",
+        "The nearer the top left, the better.",
+        _shares("False positive rate"),
+        _shares("True positive rate"),
+        [Series("Model", curve["false_positive_rate"], curve["true_positive_rate"]), _CHANCE],
+    )
+
+
+def _precision_recall(curve: Data) -> Chart:
+    return Chart(
+        "Precision and recall",
+        "The nearer the top right, the better.",
+        _shares("Recall"),
+        _shares("Precision"),
+        [Series("Model", curve["recall"], curve["precision"])],
+    )
+
+
+def _gains(curve: Data) -> Chart:
+    return Chart(
+        "Gains",
+        "The events found among the highest scores.",
+        _shares("Share of rows"),
+        _shares("Share of events"),
+        [Series("Model", curve["share_of_rows"], curve["share_of_events"]), _CHANCE],
+    )
+
+
+def _against_actual(curve: Data) -> list[Series]:
+    values = curve["predicted"] + curve["actual"]
+    ends = [min(values), max(values)]
+    return [
+        Series("Bands of rows", curve["predicted"], curve["actual"], "dots"),
+        Series("Perfect", ends, ends, "guide", "plain"),
+    ]
+
+
+def _calibration(curve: Data) -> Chart:
+    note = "The nearer the diagonal, the better."
+    axes = _shares("Predicted"), _shares("Actual")
+    return Chart("Calibration", note, *axes, _against_actual(curve))
+
+
+def _values(curve: Data) -> Chart:
+    note = "Mean values, by band of the prediction."
+    axes = Axis("Predicted"), Axis("Actual")
+    return Chart("Predicted against actual", note, *axes, _against_actual(curve))
+
+
+def _distribution(curve: Data) -> Chart:
+    edges = [edge for band in zip(curve["low"], curve["high"], strict=True) for edge in band]
+
+    def steps(key: str) -> list[float]:
+        # Each kind is scaled to itself, or rare events would lie flat on the axis.
+        total = sum(curve[key]) or 1
+        return [0, *(share / total for share in curve[key] for _ in range(2)), 0]
+
+    outline = [edges[0], *edges, edges[-1]]
+    return Chart(
+        "Score distribution",
+        "The less the two overlap, the better.",
+        _shares("Probability"),
+        _shares("Share of its kind"),
+        [
+            Series("Others", outline, steps("others"), "area"),
+            Series("Events", outline, steps("events"), "area", "second"),
+        ],
+    )
+
+
+def _by_step(curve: Data) -> Chart:
+    return Chart(
+        "Error by steps ahead",
+        "Of forecasts made from earlier rows alone.",
+        Axis("Steps ahead", whole=True),
+        Axis("Mean absolute error", from_zero=True),
+        [Series("Model", curve["step"], curve["mae"], "dots")],
+    )
+
+
+_CURVES = {
+    "roc": _roc,
+    "precision_recall": _precision_recall,
+    "calibration": _calibration,
+    "gains": _gains,
+    "score_distribution": _distribution,
+    "predicted_against_actual": _values,
+    "by_step": _by_step,
+}

@@ -1,0 +1,89 @@
+"""The pages that report on a version, and the one form among them."""
+
+import base64
+import hashlib
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from adjudge.api.context import Caller, ModelName, Services, Using
+from adjudge.console.forms import Posted
+from adjudge.console.pages import FOLDER, go_to, render
+from adjudge.console.reports import plots, wording
+from adjudge.usecases.monitoring import DAYS
+from adjudge_models import InputError
+from adjudge_models.scorecards.points import points_table
+from adjudge_models.tasks.continuing import ForecastJudge
+
+router = APIRouter(prefix="/models/{name}")
+
+STATIC = FOLDER / "reports" / "static"
+
+_HELPERS: dict[str, Any] = {"plots": plots, "say": wording}
+_CARD_STYLES = (FOLDER / "static" / "console.css", STATIC / "reports.css")
+_HORIZONS_OF_HISTORY = 5
+
+
+@router.get("/versions/{version}")
+def version_page(request: Request, using: Using, name: ModelName, version: int) -> Response:
+    return render(request, "reports/version.html", **_report(using, name, version))
+
+
+@router.get("/versions/{version}/card")
+def model_card(
+    request: Request, using: Using, name: ModelName, version: int, download: bool = False
+) -> Response:
+    """One file with no script, which asks for nothing more wherever it is opened."""
+    style = "".join(path.read_text("utf-8") for path in _CARD_STYLES)
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'"
+    own: dict[str, Any] = {"is_card": True, "style": style, "content_policy": policy}
+    card = render(request, "reports/card.html", **own, **_report(using, name, version))
+    card.headers["content-security-policy"] = f"{policy}; frame-ancestors 'none'"
+    if download:
+        card.headers["content-disposition"] = f'attachment; filename="{name}-{version}-card.html"'
+    return card
+
+
+@router.post("/versions/{version}/cutoff")
+def move_cutoff(using: Using, by: Caller, name: ModelName, version: int, form: Posted) -> Response:
+    """A new version whose policy differs in its cut-off alone."""
+    earlier = using.registry.version(name, version)
+    offered = {str(step): row for step, row in enumerate(earlier.report.get("cutoffs", ()))}
+    if (chosen := offered.get(form.get("step", ""))) is None:
+        raise InputError.at("step", "Choose one of the cut-offs in this version's report.")
+    policy = earlier.recipe.get("policy", {}) | {"cutoff": {"probability": chosen["probability"]}}
+    revised = using.training.revise(name, version, policy, by)
+    return go_to(f"/models/{name}/versions/{revised.version}")
+
+
+@router.get("/monitoring")
+def monitoring_page(
+    request: Request,
+    using: Using,
+    name: ModelName,
+    version: Annotated[int | None, Query(ge=1)] = None,
+    days: Annotated[int, Query(ge=1, le=3650)] = DAYS,
+) -> Response:
+    found = using.monitoring.report(name, version, days)
+    model = using.registry.model(name)
+    return render(
+        request, "reports/monitoring.html", found=found, model=model, days=days, **_HELPERS
+    )
+
+
+def _report(using: Services, name: str, number: int) -> dict[str, Any]:
+    """Only a points table and a forecast need the artifact."""
+    version = using.registry.version(name, number)
+    context = _HELPERS | {"version": version}
+    if any("information_value" in model for model in version.summary.get("models", ())):
+        context["points"] = points_table(using.registry.load(name, number))
+    elif version.record_schema.get("x-series"):
+        pipeline = using.registry.load(name, number)
+        judge = pipeline.judge
+        assert isinstance(judge, ForecastJudge)
+        context["outlook"] = {
+            "past": judge.latest(_HORIZONS_OF_HISTORY * judge.horizon),
+            "coming": pipeline.predict(pipeline.questions([])),
+        }
+    return context
