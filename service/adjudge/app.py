@@ -142,7 +142,7 @@ def create_app(settings: Settings) -> ASGIApp:
     complete_openapi(api)
     protocols = (open_inference.Infer, mlflow.Invocations)
     served = predict.Predict(api, versions, scoring, services.metrics, settings, protocols)
-    return Console(Authentication(served, services.keys, changes), services)
+    return Console(Authentication(served, services.keys, changes), services, scoring)
 
 
 def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Services:

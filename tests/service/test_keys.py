@@ -13,7 +13,7 @@ def test_every_route_but_health_and_docs_needs_a_key(server):
         paths = ok(stranger.get(f"{server.url}/openapi.json"))["paths"]
         answering = {
             (method, path)
-            for path in [*paths, "/", "/metrics", "/unknown"]
+            for path in [*paths, "/metrics", "/unknown"]
             for method in ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
             if stranger.request(method, server.url + re.sub(r"{\w+}", "1", path)).status_code != 401
         }

@@ -1,14 +1,20 @@
-"""Posted forms, bounded in size."""
+"""Posted forms, bounded in size, and their errors."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import ImmutableMultiDict
 
+from adjudge.api.problems import explain
 from adjudge.errors import TooLargeError
+from adjudge_models.tasks import settings_error
 
 Fields = ImmutableMultiDict[str, str]
+Shape = TypeVar("Shape", bound=BaseModel)
 
 _MOST_BYTES = 2**20
 
@@ -23,3 +29,42 @@ async def _read(request: Request) -> Fields:
 
 
 Posted = Annotated[Fields, Depends(_read)]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An error, sorted into what belongs beside a form's fields and what goes above them."""
+
+    status: int = 200
+    above: list[str] = field(default_factory=list)
+    beside: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, error: Exception, places: Mapping[str, str]) -> "Refusal":
+        """`places` gives the form's field for each name that a fault may have."""
+        status, detail, faults = explain(error)
+        refusal = cls(status, [] if faults else [detail])
+        for fault in faults:
+            name, message = fault.get("field", ""), fault["message"]
+            if name in places:
+                refusal.beside.setdefault(places[name], message)
+            else:
+                refusal.above.append(f"{name}: {message}" if name else message)
+        return refusal
+
+
+def as_number(text: str) -> float | str:
+    """What is no number stays text, for the setting's own validation to refuse."""
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    return int(number) if number.is_integer() else number
+
+
+def read_as(shape: type[Shape], **values: object) -> Shape:
+    """Checks a form's values against the API's own request."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        raise settings_error(error) from None

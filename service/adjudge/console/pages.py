@@ -2,16 +2,20 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request
+from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader
 
+from adjudge.stores.rows import Window
+
 FOLDER = Path(__file__).parent
 NOTHING = "\N{EN DASH}"
+PAGE_ROWS = 50
 
-_SPELLINGS = {"roc_auc": "ROC AUC", "pr_auc": "PR AUC"} | {
+_LEADING = ("roc_auc", "pr_auc", "accuracy", "log_loss", "rmse", "mae", "r2", "mase", "coverage")
+_SPELLINGS = {"roc_auc": "ROC AUC", "pr_auc": "PR AUC", "r2": "R²"} | {
     name: name.upper() for name in ("id", "ks", "rmse", "mae", "mape", "mase", "psi", "mcc", "ece")
 }
 
@@ -38,13 +42,21 @@ def words(name: str) -> str:
     return _SPELLINGS.get(name, name.replace("_", " ").capitalize())
 
 
+def headline(metrics: dict[str, Any]) -> list[str]:
+    """The few measures that a list has room for."""
+    names = dict.fromkeys([*_LEADING, *metrics])
+    return [name for name in names if metrics.get(name) is not None][:4]
+
+
 templates = Environment(
     loader=FileSystemLoader([FOLDER / "templates", FOLDER / "reports" / "templates"]),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters.update(number=number, percent=percent, moment=moment, words=words)
+templates.filters.update(
+    number=number, percent=percent, moment=moment, words=words, headline=headline
+)
 
 
 def render(
@@ -57,3 +69,10 @@ def render(
 
 def go_to(path: str) -> RedirectResponse:
     return RedirectResponse(path, 303)
+
+
+async def _window(offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Window:
+    return Window(PAGE_ROWS, offset)
+
+
+Paging = Annotated[Window, Depends(_window)]

@@ -8,10 +8,12 @@ from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
 from adjudge.api.context import Services
-from adjudge.console import signing
+from adjudge.console import datasets, decisions, jobs, models, signing, training, trial
 from adjudge.console.guard import Guard, error_page
 from adjudge.console.pages import FOLDER
+from adjudge.console.reports import routes as reports
 from adjudge.errors import AdjudgeError
+from adjudge.usecases.scoring import Scoring
 from adjudge_models import InputError
 
 _SECTIONS = frozenset(
@@ -22,10 +24,14 @@ _SECTIONS = frozenset(
 class Console:
     """ASGI middleware that serves the console's sections, and leaves all else to `api`."""
 
-    def __init__(self, api: asgi.ASGIApp, services: Services) -> None:
+    def __init__(self, api: asgi.ASGIApp, services: Services, scoring: Scoring) -> None:
         site = FastAPI(openapi_url=None)
         site.state.services = services
-        site.include_router(signing.router)
+        site.state.scoring = scoring
+        for section in (signing, datasets, training, jobs, models, trial, decisions):
+            site.include_router(section.router)
+        site.include_router(reports.router)
+        site.mount("/static/reports", StaticFiles(directory=reports.STATIC))
         site.mount("/static", StaticFiles(directory=FOLDER / "static"))
         expected = (
             AdjudgeError,

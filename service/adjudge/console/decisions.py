@@ -1,0 +1,46 @@
+"""Browsing the decision log."""
+
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, BeforeValidator, Field
+
+from adjudge.api.context import PRINTABLE, Id, Log, Using
+from adjudge.console.pages import PAGE_ROWS, render
+from adjudge.stores.history import Search, parse_id
+from adjudge.stores.rows import Window
+
+router = APIRouter(prefix="/decisions")
+
+Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
+
+
+class Filters(BaseModel):
+    """A form sends its empty fields too."""
+
+    model: str = Field("", pattern=PRINTABLE)
+    decision: str = Field("", pattern=PRINTABLE)
+    first: Day = None
+    last: Day = None
+    cursor: str = ""
+
+
+@router.get("")
+def browse(
+    request: Request, using: Using, log: Log, filters: Annotated[Filters, Query()]
+) -> Response:
+    search = Search(
+        model=filters.model or None,
+        decision=filters.decision.strip() or None,
+        since=datetime.combine(filters.first, time.min, UTC) if filters.first else None,
+        until=datetime.combine(filters.last, time.max, UTC) if filters.last else None,
+    )
+    found = log.history.page(search, PAGE_ROWS, parse_id(filters.cursor) or None)
+    names = [model.name for model in using.registry.page(Window(limit=1000)).items]
+    return render(request, "decisions.html", found=found, names=names)
+
+
+@router.get("/{id}")
+def show_decision(request: Request, log: Log, id: Id) -> Response:
+    return render(request, "decision.html", decision=log.history.get(id))

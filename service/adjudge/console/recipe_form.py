@@ -1,0 +1,115 @@
+"""The training form's fields, and the recipe that they spell. The recipe judges their values."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from adjudge.console.forms import Fields, as_number
+from adjudge_models.columns.profile import ColumnProfile
+from adjudge_models.tasks import TASKS
+
+READINGS = {
+    "": "As found",
+    "number": "Numbers",
+    "decimal_point": "Numbers like 1,234.5",
+    "decimal_comma": "Numbers like 1.234,5",
+    "date": "Dates",
+    "day_first": "Dates, day first",
+    "month_first": "Dates, month first",
+    "label": "Labels",
+    "text": "Free text",
+}
+USES = {"": "Automatic", "ignore": "Leave out", "audit": "Audit for fairness only"}
+
+_TYPE_OF_FORMAT = {
+    "decimal_point": "number",
+    "decimal_comma": "number",
+    "day_first": "date",
+    "month_first": "date",
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    path: str
+    """Where it goes in a recipe, with dots."""
+    label: str
+    kind: Literal["column", "label", "number"]
+    hint: str
+    only: tuple[str, ...] = ()
+    labels_of: str = ""
+    """For a label: the setting that names its column."""
+
+    @property
+    def tasks(self) -> list[str]:
+        name = self.path.partition(".")[0]
+        return list(self.only) or [task for task in TASKS if name in TASKS[task].model_fields]
+
+
+MAIN = (
+    Setting("target", "Target", "column", "The column to predict."),
+    Setting("event", "Event", "label", "The bad, fraudulent or faulty label.", labels_of="target"),
+    Setting("amount", "Amount", "column", "The sum at stake, if there is one."),
+    Setting("time", "Time", "column", "Orders the rows, so that the newest test the model."),
+    Setting("basket", "Basket", "column", "Says which basket a row belongs to."),
+    Setting("item", "Item", "column", "The thing that was bought."),
+)
+FURTHER = (
+    Setting("group", "Group", "column", "Rows of one group are held out together."),
+    Setting("weight", "Weight", "column", "A sampling weight."),
+    Setting("policy.costs.bad_approved", "Cost of a bad loan", "number", "", ("credit",)),
+    Setting(
+        "policy.costs.good_declined", "Cost of declining a good one", "number", "", ("credit",)
+    ),
+    Setting("policy.review_budget", "Review budget", "number", "A share, from 0 to 1.", ("fraud",)),
+    Setting(
+        "policy.coverage",
+        "Coverage",
+        "number",
+        "How often the candidates or the interval hold the truth, from 0 to 1.",
+        ("diagnosis", "regression"),
+    ),
+    Setting("censored.column", "Survival column", "column", "For a time to failure."),
+    Setting(
+        "censored.label",
+        "Survival label",
+        "label",
+        "Marks the units that had not failed yet.",
+        labels_of="censored.column",
+    ),
+    Setting("horizon", "Horizon", "number", "How many steps ahead to judge."),
+    Setting("season", "Season", "number", "Steps in a cycle; 1 for none."),
+    Setting("min_support", "Least support", "number", "The least share of baskets in a rule."),
+)
+
+
+def read_recipe(form: Fields, columns: list[ColumnProfile]) -> dict[str, Any]:
+    task = form.get("task", "")
+    recipe: dict[str, Any] = {"task": task}
+    if algorithm := form.get("algorithm"):
+        recipe["algorithm"] = algorithm
+    for setting in (*MAIN, *FURTHER):
+        if task in setting.tasks and (text := form.get(setting.path)):
+            *parents, name = setting.path.split(".")
+            section = recipe
+            for parent in parents:
+                section = section.setdefault(parent, {})
+            section[name] = as_number(text) if setting.kind == "number" else text
+    for index, column in enumerate(columns):
+        if (use := form.get(f"use-{index}")) and use in USES:
+            recipe.setdefault(use, []).append(column.name)
+        if reading := form.get(f"reading-{index}"):
+            recipe.setdefault("columns", {})[column.name] = _column_settings(reading)
+    return recipe
+
+
+def places(columns: list[ColumnProfile]) -> dict[str, str]:
+    """The form's field for each name that a fault may have. A setting wins over a column."""
+    found = {column.name: f"reading-{index}" for index, column in enumerate(columns)}
+    own = ["name", "task", "algorithm", "promote", *(s.path for s in (*MAIN, *FURTHER))]
+    return found | {f"columns.{name}": at for name, at in found.items()} | {n: n for n in own}
+
+
+def _column_settings(reading: str) -> dict[str, str]:
+    if reading in _TYPE_OF_FORMAT:
+        return {"type": _TYPE_OF_FORMAT[reading], "format": reading}
+    return {"type": reading}

@@ -1,0 +1,81 @@
+"""Training from a form."""
+
+import re
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from adjudge.api.context import Caller, Id, Services, Using
+from adjudge.api.training import TrainRequest
+from adjudge.console import recipe_form
+from adjudge.console.forms import Fields, Posted, Refusal, read_as
+from adjudge.console.pages import go_to, render
+from adjudge.errors import OverloadedError
+from adjudge.stores.datasets import Dataset
+from adjudge.stores.jobs import Job
+from adjudge.stores.versions import MODEL_NAME
+from adjudge_models import InputError, describe_algorithms
+from adjudge_models.tasks import TASKS
+
+router = APIRouter(prefix="/datasets/{id}/train")
+
+
+@cache
+def algorithms() -> dict[str, list[str]]:
+    """The tasks that each algorithm can learn."""
+    return {found["name"]: found["tasks"] for found in describe_algorithms()}
+
+
+def submit(
+    using: Services, name: str, recipe: dict[str, Any], form: Fields, dataset: str | None, by: str
+) -> Job:
+    if not re.fullmatch(MODEL_NAME, name):
+        raise InputError.at(
+            "name", "Use up to 64 letters, digits, _ and -. Start with a letter or digit."
+        )
+    asked = read_as(TrainRequest, dataset=dataset, promote=form.get("promote", "if_first"))
+    return using.training.submit(
+        name,
+        recipe,
+        dataset=asked.dataset,
+        records=None,
+        promote=asked.promote,
+        feedback=None,
+        by=by,
+    )
+
+
+@router.get("")
+def show_form(request: Request, using: Using, id: Id) -> Response:
+    dataset = using.datasets.get(id)
+    stem = (dataset.filename or "").partition(".")[0]
+    name = "-".join(re.findall(r"[a-z0-9]+", stem.lower()))[:64]
+    return _form_page(request, dataset, Fields(name=name, task="credit"), Refusal())
+
+
+@router.post("")
+def train(request: Request, using: Using, by: Caller, id: Id, form: Posted) -> Response:
+    dataset = using.datasets.get(id)
+    recipe = recipe_form.read_recipe(form, dataset.columns)
+    try:
+        job = submit(using, form.get("name", "").strip(), recipe, form, id, by)
+    except (InputError, OverloadedError) as error:
+        refusal = Refusal.of(error, recipe_form.places(dataset.columns))
+        return _form_page(request, dataset, form, refusal)
+    return go_to(f"/jobs/{job.id}")
+
+
+def _form_page(request: Request, dataset: Dataset, form: Fields, refusal: Refusal) -> Response:
+    return render(
+        request,
+        "train.html",
+        status=refusal.status,
+        dataset=dataset,
+        form=form,
+        refusal=refusal,
+        tasks={name: (recipe.__doc__ or "").partition("\n")[0] for name, recipe in TASKS.items()},
+        algorithms=algorithms(),
+        layout=recipe_form,
+        labels={column.name: list((column.labels or {}).items()) for column in dataset.columns},
+    )
