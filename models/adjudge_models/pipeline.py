@@ -31,10 +31,10 @@ class Pipeline:
     velocity: Velocity | None = None
     provenance: Provenance | None = None
 
-    def questions(self, records: list[Any], horizon: int | None = None) -> list[Any]:
+    def questions(self, records: Sequence[Any], horizon: int | None = None) -> Sequence[Any]:
         """What a request asks `predict`: its records, or for a series the steps after them."""
         if self._sequel:
-            return self._sequel.questions(records, horizon)
+            return self._sequel.questions(list(records), horizon)
         if horizon:
             raise InputError.at("horizon", f"A model of the task '{self.task}' takes no horizon.")
         if not records:

@@ -169,3 +169,18 @@ def test_damaged_binary_is_refused(client):
 )
 def test_bad_csv_is_explained(client, content, status, said):
     assert said in error(client.post(INVOKE, content=content, headers=CSV), status, "message")
+
+
+@pytest.mark.parametrize("extra", [{}, {"outcome": "bad"}, {"stray": 1}])
+@pytest.mark.parametrize("housing", ["housing", "HOUSING"])
+def test_a_large_batch_is_read_and_logged_as_records(server, client, housing, extra):
+    records = [
+        {housing: r["housing"], "debt": r["debt"], "income": r["income"]} | extra
+        for r in loans(300, seed=2)
+    ]
+    answers = inferred(client.post(INFER, json={"inputs": as_inputs(records)}))
+    assert without_ids(answers) == without_ids(server.predict(MODEL, records)["predictions"])
+    assert ok(server.api.get(f"/decisions/{answers[-1]['id']}"))["record"] == records[-1]
+    records[299]["debt"] = "abc"
+    refusal = error(client.post(INFER, json={"inputs": as_inputs(records)}), 422)
+    assert "Row 299, debt" in refusal

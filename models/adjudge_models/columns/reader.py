@@ -18,6 +18,7 @@ from adjudge_models.columns.column import (
     NumberColumn,
     UnreadableError,
 )
+from adjudge_models.columns.columnar import Columnar
 from adjudge_models.columns.inference import evident_convention
 from adjudge_models.columns.reading import Expectations, Reading
 from adjudge_models.columns.spelling import fold, spell
@@ -55,7 +56,8 @@ class Reader:
     def read_records(self, records: Sequence[Any]) -> Reading:
         reading = Reading(Table(self.columns, np.empty((len(records), len(self.columns)))))
         try:
-            if set(map(len, records)) != {len(self._names)} and not self._knows_all_keys(records):
+            keyed = [records.columns] if isinstance(records, Columnar) else records
+            if set(map(len, keyed)) != {len(self._names)} and not self._knows_all_keys(keyed):
                 raise KeyError
             numbers, spelled = self._cells_of(records)
         except (KeyError, TypeError):
@@ -92,6 +94,12 @@ class Reader:
         return set(map(type, records)) == {dict} and self._known.issuperset(set().union(*records))
 
     def _cells_of(self, records: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        if isinstance(records, Columnar):
+            numbers, spelled = (
+                self._get_numbers(records.columns),
+                self._get_spelled(records.columns),
+            )
+            return records.interleave(numbers), records.interleave(spelled)
         return (
             list(chain.from_iterable(map(self._get_numbers, records))),
             list(chain.from_iterable(map(self._get_spelled, records))),

@@ -141,9 +141,13 @@ class Call:
     ) -> None:
         self.request = _parse(body)
 
-    def questions(self, pipeline: Pipeline) -> list[Any]:
+    @property
+    def records(self) -> Sequence[Any]:
+        return self.request.records
+
+    def questions(self, pipeline: Pipeline) -> Sequence[Any]:
         """The last chance to refuse the request before anything is logged."""
-        return pipeline.questions(self.request.records, self.request.horizon)
+        return pipeline.questions(self.records, self.request.horizon)
 
     def reply(self, model: str, version: int, predictions: list[dict[str, Any]]) -> bytes:
         return _encode({"model": model, "version": version, "predictions": predictions})
@@ -209,7 +213,7 @@ class Predict:
         if not 0 < len(key) <= _LONGEST_KEY:
             raise InputError.at("Idempotency-Key", f"Send 1 to {_LONGEST_KEY} characters.")
         caller, request = scope["key"].id, call.request
-        once = Once.of(caller, key, [model, vars(request)])
+        once = Once.of(caller, key, [model, vars(request) | {"records": list(call.records)}])
         try:
             version = await self._versions.get(model, request.version)
             asked = call.questions(version.pipeline)

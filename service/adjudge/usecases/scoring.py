@@ -5,7 +5,7 @@ with no timer; large ones take turns, a slice at a time, so that they hold nobod
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -39,7 +39,7 @@ class Refused:
 
 @dataclass(slots=True)
 class _Request:
-    records: list[Any]
+    records: Sequence[Any]
     key: str
     on_error: OnError
     answered: asyncio.Future[list[Prediction]]
@@ -62,13 +62,13 @@ class Scoring:
         self._waiting_large_records = 0
 
     async def predict(
-        self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
+        self, version: Loaded, records: Sequence[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         """One prediction a record, each on disk by now if the log is on."""
         check_count(len(records), self._max_records)
         if version.pipeline.velocity:
             check = partial(_check, records, on_error=on_error)
-            asked = Asked(version, records, key, explain, check, None)
+            asked = Asked(version, list(records), key, explain, check, None)
             return (await self._velocity.predict(asked)).predictions
         if len(records) > _MOST_SHARED_RECORDS:
             return await self._predict_large(version, records, key, explain, on_error)
@@ -93,7 +93,7 @@ class Scoring:
     async def predict_once(
         self,
         version: Loaded,
-        records: list[Any],
+        records: Sequence[Any],
         key: str,
         explain: Explain,
         on_error: OnError,
@@ -107,7 +107,9 @@ class Scoring:
         check_count(len(records), self._max_records)
         if version.pipeline.velocity:
             check = partial(_check, records, on_error=on_error)
-            return await self._velocity.predict(Asked(version, records, key, explain, check, once))
+            return await self._velocity.predict(
+                Asked(version, list(records), key, explain, check, once)
+            )
         with self._room_for(len(records)):
             answers = await self._score_in_slices(version, records, explain, on_error)
             entries = self._entries(version, key, records, answers)
@@ -155,7 +157,7 @@ class Scoring:
                 request.answered.set_result(answers)
 
     async def _predict_large(
-        self, version: Loaded, records: list[Any], key: str, explain: Explain, on_error: OnError
+        self, version: Loaded, records: Sequence[Any], key: str, explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         with self._room_for(len(records)):
             answers = await self._score_in_slices(version, records, explain, on_error)
@@ -176,7 +178,7 @@ class Scoring:
             self._waiting_large_records -= count
 
     async def _score_in_slices(
-        self, version: Loaded, records: list[Any], explain: Explain, on_error: OnError
+        self, version: Loaded, records: Sequence[Any], explain: Explain, on_error: OnError
     ) -> list[Prediction]:
         if len(records) <= _MOST_SHARED_RECORDS:
             answers = version.pipeline.answer(records, explain)
@@ -191,7 +193,7 @@ class Scoring:
         return answers
 
     def _entries(
-        self, version: Loaded, key: str, records: list[Any], answers: list[Prediction]
+        self, version: Loaded, key: str, records: Sequence[Any], answers: list[Prediction]
     ) -> list[Entry]:
         if self._log is None:
             return []
@@ -226,7 +228,7 @@ def check_count(count: int, most: int) -> None:
         )
 
 
-def _check(records: list[Any], answers: list[Prediction], on_error: OnError) -> None:
+def _check(records: Sequence[Any], answers: list[Prediction], on_error: OnError) -> None:
     """Give each fault its row, and raise them unless bad records are to be skipped."""
     faults: list[Fault] = []
     for row, answer in enumerate(answers):

@@ -13,11 +13,12 @@ from fastapi import APIRouter
 from adjudge.api.context import ModelName, Using
 from adjudge.api.predict import Call, validate
 from adjudge.api.problems import MLFLOW
-from adjudge.api.protocols.tables import as_records, check_table, read_json, without_nan
+from adjudge.api.protocols.tables import check_table, read_json, without_nan
 from adjudge.errors import MalformedError
 from adjudge.settings import Settings
 from adjudge.usecases.scoring import Refused
 from adjudge_models import InputError
+from adjudge_models.columns.columnar import Columnar
 from adjudge_models.errors import Fault
 
 _SHAPE = (
@@ -87,12 +88,12 @@ def _from_columns(columns: dict[str, Any], settings: Settings) -> list[Any]:
     if len(lengths) != 1:
         raise InputError("Give every column a list of the same length, or each a single value.")
     check_table(list(columns), lengths.pop() or 0, len(columns), settings)
-    return as_records(list(columns), zip(*columns.values(), strict=True))
+    return list(Columnar(columns))
 
 
 def _from_rows(names: list[str], rows: list[list[Any]], settings: Settings) -> list[Any]:
     check_table(names, len(rows), len(names), settings)
-    records: list[Any] = as_records(names, rows)
+    records: list[Any] = [dict(zip(names, cells, strict=False)) for cells in rows]
     for row, cells in enumerate(rows):
         if len(cells) != len(names):
             message = f"This row has {len(cells)} values for {len(names)} columns."

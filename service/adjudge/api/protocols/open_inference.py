@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version as release
 from itertools import chain, repeat
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from adjudge.api.context import ModelName, Using
 from adjudge.api.predict import Call, validate
 from adjudge.api.problems import OPEN_INFERENCE
 from adjudge.api.protocols.signature import Kind, Signature, output_tensor
-from adjudge.api.protocols.tables import as_records, check_table, read_json
+from adjudge.api.protocols.tables import check_table, read_json
 from adjudge.api.protocols.tensors import Tensor, read_tensors
 from adjudge.errors import MalformedError
 from adjudge.settings import Settings
@@ -22,6 +22,7 @@ from adjudge.stores.rows import Window
 from adjudge.usecases.scoring import Prediction
 from adjudge_models import InputError, Pipeline
 from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.columnar import Columnar
 from adjudge_models.columns.spelling import fold, quoted
 
 _SHAPE = 'Send {"inputs": [{"name", "shape", "datatype", "data"}]}, one input for each column.'
@@ -108,30 +109,34 @@ class Infer(Call):
         names, rows = [tensor.name for tensor in tensors], _count_rows(tensors)
         widths = [tensor.shape[1] if len(tensor.shape) == 2 else 1 for tensor in tensors]
         check_table(names, rows, sum(widths), settings)
-        self._columns = read_tensors(tensors, raw, b"NaN" in text)
-        for at, width in enumerate(widths):
+        self._columns = dict(zip(names, read_tensors(tensors, raw, b"NaN" in text), strict=True))
+        for name, width in zip(names, widths, strict=True):
             if width != 1:
-                flat = self._columns[at]
-                self._columns[at] = [flat[row * width : (row + 1) * width] for row in range(rows)]
-        self.request.records = as_records(names, zip(*self._columns, strict=True))
+                flat = self._columns[name]
+                self._columns[name] = [flat[row * width : (row + 1) * width] for row in range(rows)]
         self._outputs: Mapping[str, Kind] = {}
 
-    def questions(self, pipeline: Pipeline) -> list[Any]:
+    @property
+    def records(self) -> Sequence[Any]:
+        return Columnar(self._columns)
+
+    def questions(self, pipeline: Pipeline) -> Sequence[Any]:
         signature = Signature.of(pipeline)
         self._outputs = signature.outputs
         for output in self._body.outputs or ():
             if output.name not in signature.outputs:
                 known = ", ".join(signature.outputs)
                 raise InputError.at("outputs", f"{quoted(output.name)} is not one of {known}.")
-        for tensor, values in zip(self._body.inputs, self._columns, strict=True):
-            if tensor.name in signature.lists:
-                self._gather(tensor.name)
+        for tensor in self._body.inputs:
+            name, values = tensor.name, self._columns[tensor.name]
+            if name in signature.lists:
+                values[:] = map(_without_padding, values)
             elif len(tensor.shape) == 2 and tensor.shape[1] != 1:
                 raise tensor.fault("Send one input for each column, with the shape [N] or [N, 1].")
             elif tensor.datatype == "BYTES":
                 for word in _SPELLED_MISSING:
-                    if word in values and not _is_label(word, tensor.name, pipeline):
-                        self._blank(tensor.name, word)
+                    if word in values and not _is_label(word, name, pipeline):
+                        values[:] = [None if value == word else value for value in values]
         return super().questions(pipeline)
 
     def reply(self, model: str, version: int, predictions: list[Prediction]) -> bytes:
@@ -152,16 +157,10 @@ class Infer(Call):
             document["id"] = self._body.id
         return _encode(document)
 
-    def _gather(self, name: str) -> None:
-        """A tensor's rows are equally long, so shorter lists come padded."""
-        for record in self.request.records:
-            items = record[name] if isinstance(record[name], list) else [record[name]]
-            record[name] = [item for item in items if item not in ("", None)]
 
-    def _blank(self, name: str, word: str) -> None:
-        for record in self.request.records:
-            if record[name] == word:
-                record[name] = None
+def _without_padding(row: Any) -> list[Any]:
+    """A tensor's rows are equally long, so shorter lists come padded."""
+    return [item for item in (row if isinstance(row, list) else [row]) if item not in ("", None)]
 
 
 def _split(body: bytes, length: bytes | None) -> tuple[bytes, memoryview]:

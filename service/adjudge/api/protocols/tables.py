@@ -3,7 +3,6 @@
 import codecs
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import repeat
 from typing import Any, TypeVar
 
 import jiter
@@ -41,10 +40,6 @@ def check_table(names: Sequence[str], rows: int, cells_per_row: int, settings: S
         )
     if len(set(names)) < len(names):
         raise InputError.at(Counter(names).most_common(1)[0][0][:100], "Send each column once.")
-
-
-def as_records(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
-    return list(map(dict, map(zip, repeat(names), rows)))
 
 
 def without_nan(values: Iterable[Any]) -> list[Any]:
