@@ -54,7 +54,7 @@ def measure(server: Server, client: Client, folder: Path, rows: int, repeats: in
         "command, CSV file as a batch": partial(predict, str(table), "--output", str(output)),
     }
     for name, work in ways.items():
-        show(f"{rows:,} records: {name}", work, repeats)
+        show(f"{name}, {rows:,} rows", work, repeats)
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """What commands print, and how they end. Users' text is never read as markup or as a control."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -36,7 +35,13 @@ def note(text: str) -> None:
 
 
 def print_json(answer: object) -> None:
-    print(json.dumps(answer))
+    from msgspec import json
+
+    encoded = json.encode(answer)
+    if sys.stdout.isatty():
+        print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()))
+    else:
+        sys.stdout.buffer.writelines((encoded, b"\n"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

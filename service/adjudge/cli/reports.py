@@ -19,12 +19,12 @@ def print_report(report: dict[str, Any]) -> None:
     if (confusion := report.get("confusion")) and len(confusion["labels"]) <= _MOST_LABELS:
         labels = confusion["labels"]
         rows = ([label, *row] for label, row in zip(labels, confusion["matrix"], strict=True))
-        print_table(["actual", *(f"predicted {label}" for label in labels)], rows)
+        print_table(["actual", *(f"likeliest: {label}" for label in labels)], rows)
     if importance := report.get("importance"):
         shares = sorted(importance.items(), key=lambda item: -item[1])[:_MOST_COLUMNS]
         print_table(["column", "importance"], [(name, f"{share:.1%}") for name, share in shares])
     if left_out := report.get("left_out"):
-        say(f"Not scored: {written(left_out)}")
+        say("Not scored: " + ", ".join(f"{name} ({why})" for name, why in left_out.items()))
     for warning in report.get("warnings", ()):
         warn(written(warning))
 

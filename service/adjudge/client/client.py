@@ -13,7 +13,7 @@ from urllib.parse import quote
 import msgspec
 
 from adjudge.client.connection import Connection
-from adjudge.client.errors import ClientError, JobError, TableWarning, UnreachableError
+from adjudge.client.errors import ApiError, ClientError, JobError, TableWarning
 from adjudge.client.predicting import Predictor
 from adjudge.client.progress import Watcher, watching
 from adjudge.client.shapes import (
@@ -253,17 +253,17 @@ class Client:
             return
         if dataset:
             raise ClientError("Give a table or a dataset's id, but not both.")
-        uploaded, is_kept = self.upload(table), False
+        uploaded = self.upload(table)
         try:
             for warning in uploaded["warnings"]:
                 warnings.warn(warning["message"], TableWarning, stacklevel=4)
             yield {"dataset": uploaded["id"]}
-            is_kept = keep
-        except UnreachableError:
-            is_kept = True  # The job may yet succeed, and its version needs the dataset.
+        except (ApiError, JobError) as error:
+            # After any other error a version may yet come of it, and would need its dataset.
+            keep = keep and isinstance(error, ApiError) and error.status >= 500
             raise
         finally:
-            if not is_kept:
+            if not keep:
                 self._discard(f"/datasets/{uploaded['id']}")
 
     def _discard(self, path: str) -> None:
