@@ -10,6 +10,7 @@ from adjudge.api.context import Caller, ModelName, Services, Using
 from adjudge.console.forms import Posted
 from adjudge.console.pages import FOLDER, go_to, render
 from adjudge.console.reports import plots, wording
+from adjudge.errors import ConflictError, NotFoundError
 from adjudge.usecases.monitoring import DAYS
 from adjudge_models import InputError
 from adjudge_models.scorecards.points import points_table
@@ -65,11 +66,15 @@ def monitoring_page(
     version: Annotated[int | None, Query(ge=1)] = None,
     days: Annotated[int, Query(ge=1, le=3650)] = DAYS,
 ) -> Response:
-    found = using.monitoring.report(name, version, days)
     model = using.registry.model(name)
-    return render(
-        request, "reports/monitoring.html", found=found, model=model, days=days, **_HELPERS
-    )
+    chosen = version or model.live_version
+    context: dict[str, Any] = _HELPERS | {"model": model, "days": days, "chosen": chosen}
+    try:
+        context["found"] = using.monitoring.report(name, version, days)
+    except (InputError, ConflictError, NotFoundError) as error:
+        # Every model has this tab, so having nothing to show is no fault of the reader's.
+        context["obstacle"] = str(error)
+    return render(request, "reports/monitoring.html", **context)
 
 
 def _report(using: Services, name: str, number: int) -> dict[str, Any]:
