@@ -14,9 +14,20 @@ FOLDER = Path(__file__).parent
 NOTHING = "\N{EN DASH}"
 PAGE_ROWS = 50
 
-_LEADING = ("roc_auc", "pr_auc", "accuracy", "log_loss", "rmse", "mae", "r2", "mase", "coverage")
-_SPELLINGS = {"roc_auc": "ROC AUC", "pr_auc": "PR AUC", "r2": "R²"} | {
-    name: name.upper() for name in ("id", "ks", "rmse", "mae", "mape", "mase", "psi", "mcc", "ece")
+_LEADING = (
+    "roc_auc",
+    "average_precision",
+    "accuracy",
+    "log_loss",
+    "kappa",
+    "rmse",
+    "mae",
+    "r2",
+    "mase",
+    "coverage",
+)
+_SPELLINGS = {"roc_auc": "ROC AUC", "r2": "R²"} | {
+    name: name.upper() for name in ("id", "ks", "rmse", "mae", "mape", "mase", "psi")
 }
 
 

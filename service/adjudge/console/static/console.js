@@ -63,9 +63,9 @@ async function follow(bar) {
 }
 
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) return event.preventDefault();
   const button = event.submitter;
+  const question = button?.dataset.confirm;
+  if (question && !confirm(question)) return event.preventDefault();
   if (button?.dataset.busy) {
     const idle = { textContent: button.textContent, disabled: false };
     Object.assign(button, { textContent: button.dataset.busy, disabled: true });
