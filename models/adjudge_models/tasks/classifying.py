@@ -18,8 +18,9 @@ from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.losses import logit
 from adjudge_models.tasks.base import Judge
 from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
+from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import TrainingTable
-from adjudge_models.tasks.supervised import Prepared, Supervised
+from adjudge_models.tasks.supervised import Supervised
 from adjudge_models.tasks.targets import Classes, check_classes, listing
 
 

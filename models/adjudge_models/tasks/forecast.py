@@ -18,10 +18,10 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.series.backtest import MEASURES, judge_forecasts
 from adjudge_models.series.forecaster import FEWEST_VALUES, Method, end_of, fit_and_test
 from adjudge_models.series.grid import Grid, repeated
+from adjudge_models.tasks.algorithms import Algorithm
 from adjudge_models.tasks.base import Outcome, Recipe
 from adjudge_models.tasks.continuing import LONGEST_HORIZON, MOST_STEPS, ForecastJudge
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
-from adjudge_models.tasks.supervised import Algorithm
 
 
 class Forecast(Recipe, frozen=True):

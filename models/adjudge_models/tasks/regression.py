@@ -23,9 +23,10 @@ from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 from adjudge_models.tasks.base import Judge, Outcome, unmet
+from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import TrainingTable, column_settings
 from adjudge_models.tasks.several import SeveralJudge, join_outcomes
-from adjudge_models.tasks.supervised import Prepared, Supervised
+from adjudge_models.tasks.supervised import Supervised
 from adjudge_models.tasks.survival import Censored, fit_survival
 from adjudge_models.tasks.value_judge import RegressionJudge, either_side
 

@@ -33,9 +33,11 @@ from adjudge_models.learners.prototype_model import Placed, Prototypes, Segmente
 from adjudge_models.learners.som import Som
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
+from adjudge_models.tasks.algorithms import Algorithm
 from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome, Recipe
+from adjudge_models.tasks.prepared import sampling_weights, weights_of
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
-from adjudge_models.tasks.supervised import FEWEST_ROWS, Algorithm, sampling_weights, weights_of
+from adjudge_models.tasks.supervised import FEWEST_ROWS
 from adjudge_models.tasks.targets import read_column_of
 from adjudge_models.tasks.tracking import SegmentTracker
 

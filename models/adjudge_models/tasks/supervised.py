@@ -1,22 +1,18 @@
 """What the tasks with a target share: the way from a recipe and a sheet to a fitted predictor."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.cells import Sheet, find_column
-from adjudge_models.columns.inference import read_column
 from adjudge_models.columns.profile import ColumnProfile, Profile
-from adjudge_models.columns.reader import Reader
-from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
 from adjudge_models.columns.spelling import fold
-from adjudge_models.columns.table import Table
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.drift import Baseline, some_rows
@@ -26,64 +22,22 @@ from adjudge_models.evaluation.splits import Plan, Split, Splitter, Validation
 from adjudge_models.fitting.auto import Auto
 from adjudge_models.fitting.fit import Fitted, fit_predictor
 from adjudge_models.fitting.selection import Selection, without_sparse_rows
-from adjudge_models.learners import AnyLearner
-from adjudge_models.learners.base import Goal, Learner
+from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.run import Run
+from adjudge_models.tasks.algorithms import Algorithm, check_algorithm, check_size
 from adjudge_models.tasks.base import Judge, Outcome, Recipe
+from adjudge_models.tasks.prepared import (
+    Prepared,
+    rows_with_target,
+    sampling_weights,
+)
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings, is_text
-from adjudge_models.tasks.targets import read_column_of
 from adjudge_models.velocity.features import Velocity
 from adjudge_models.velocity.settings import VelocitySettings, check_velocity
 
 FEWEST_ROWS = 4
 _ROWS_SCORED_FOR_BASELINE = 5_000
 _ROLE_TYPES = {"amount": ("number",), "weight": ("number",), "time": ("number", "date")}
-
-Algorithm = Annotated[
-    Auto | AnyLearner,
-    Field(discriminator="name"),
-    BeforeValidator(
-        lambda given: {"name": given} if isinstance(given, str) else given,
-        json_schema_input_type=str | Auto | AnyLearner,
-    ),
-]
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A sheet made ready for a recipe."""
-
-    source: TrainingTable
-    roles: Roles
-    schema: Schema
-    lesson: Lesson
-    splitter: Splitter
-    seen: Fingerprints
-    notices: list[Notice]
-    velocity: Velocity | None = None
-
-    def as_served(self, rows: Ints, also: list[str]) -> Table:
-        """Some rows as a version would read them, with the other columns that a policy tests."""
-        table = self.lesson.table.take(rows)
-        if not (extra := [column for column in self.schema.others if column.name in also]):
-            return table
-        cells = Sheet({c.name: self.source.sheet.columns[c.name].take(rows) for c in extra})
-        more = Reader([], extra, []).read_sheet(cells).table
-        return Table(
-            table.columns + extra, np.hstack([table.values, more.values]), more.unseen, table.texts
-        )
-
-    def narrowed(self, scored: list[str]) -> "Prepared":
-        """With only these columns scored, once selection has dropped the rest."""
-        dropped = {name: "not selected" for name in self.roles.scored if name not in scored}
-        if not dropped:
-            return self
-        roles = replace(self.roles, scored=scored, left_out=self.roles.left_out | dropped)
-        lesson = replace(self.lesson, table=self.source.table(scored))
-        seen = Fingerprints.of(lesson.table.values, hash_rows(lesson.table.values))
-        return replace(
-            self, roles=roles, schema=self.source.schema(roles), lesson=lesson, seen=seen
-        )
 
 
 class Supervised(Recipe, frozen=True):
@@ -218,7 +172,7 @@ class Supervised(Recipe, frozen=True):
         target = find_column(self.target, sheet.columns, "target")
         settings = column_settings(self, list(sheet.columns))
         settings[target] = self._target_settings(settings.get(target, ColumnSettings()))
-        sheet, rows, notices = _rows_with_target(sheet, target, settings[target])
+        sheet, rows, notices = rows_with_target(sheet, target, settings[target])
         source = TrainingTable.read(sheet, settings)
         roles = self._roles(source.profiles, sheet.rows)
         values = {role: source.typed[name].values for role, name in roles.named.items()}
@@ -310,82 +264,12 @@ class Supervised(Recipe, frozen=True):
             if kind not in _ROLE_TYPES.get(role, (kind,)):
                 wanted = " or ".join(f"{kind}s" for kind in _ROLE_TYPES[role])
                 raise InputError.at(role, f"'{name}' must hold {wanted}, but was read as {kind}.")
-        self._check_algorithm(goal, roles, by_name)
+        check_algorithm(self.algorithm, self.needs_probabilities, goal, roles, by_name)
         check_size(self.algorithm, rows - target.missing)
         for name in sorted(self.require.keys() - set(self.measures)):
             raise InputError.at(f"require.{name}", f"The measures are {', '.join(self.measures)}.")
         return roles
 
-    def _check_algorithm(self, goal: Goal, roles: Roles, columns: dict[str, ColumnProfile]) -> None:
-        able = self.algorithm.capabilities
-        if able.goals == {"segments"}:
-            message = f"'{self.algorithm.name}' predicts no target. Use the task 'segmentation'."
-            raise InputError.at("algorithm", message)
-        if self.needs_probabilities and not able.probabilities:
-            message = (
-                f"'{self.algorithm.name}' gives no probabilities, which this task rests on. "
-                "Use the task 'classification', or try 'rules'."
-            )
-            raise InputError.at("algorithm", message)
-        if goal not in able.goals:
-            message = f"'{self.algorithm.name}' cannot learn {goal.replace('_', ' ')}; try 'auto'."
-            raise InputError.at("algorithm", message)
-        self.algorithm.check([columns[name] for name in roles.scored])
-        for name, given in roles.settings.items():
-            setting = f"columns.{name}.monotone"
-            if given.direction and (given.type or columns[name].type) != "number":
-                raise InputError.at(setting, "Only a number has a direction.")
-            if given.direction and goal == "many_classes":
-                raise InputError.at(
-                    setting, "A direction needs two classes, or a number to predict."
-                )
-            if given.direction and not able.monotone:
-                raise InputError.at(setting, f"'{self.algorithm.name}' cannot keep a direction.")
-
-
-def check_size(algorithm: Auto | Learner, rows: int) -> None:
-    if isinstance(algorithm, Learner):
-        algorithm.check_rows(rows)
-    if rows > (most := algorithm.capabilities.most_rows or rows):
-        message = (
-            f"'{algorithm.name}' takes at most {most:,} rows. Sample the table, or try 'auto'."
-        )
-        raise InputError.at("algorithm", message)
-
 
 def _always_scored(roles: Roles, lesson: Lesson) -> list[str]:
     return [name for name in (roles.named.get("amount"), lesson.clock) if name]
-
-
-def sampling_weights(given: Floats | None, rows: int) -> Floats:
-    """Scaled to a mean of 1, so that their unit changes nothing."""
-    if given is None:
-        return np.ones(rows)
-    if (bad := np.flatnonzero(~(given >= 0))).size:
-        message = f"Each row needs a weight of 0 or more, and data row {bad[0] + 1} has none."
-        raise InputError.at("weight", message)
-    if not given.any():
-        raise InputError.at("weight", "Every weight is 0.")
-    scaled: Floats = given / given.mean()
-    return scaled
-
-
-def weights_of(sheet: Sheet, rows: Ints, schema: Schema, name: str | None) -> Floats:
-    """The sampling weights of rows to evaluate on, if they have the column."""
-    if name is None or name not in sheet.columns:
-        return np.ones(len(rows))
-    values = read_column_of(sheet, schema.by_name[name], "weight").values[rows, 0]
-    return sampling_weights(values, len(rows))
-
-
-def no_target_notice(count: int, target: str) -> list[Notice]:
-    message = f"{count} of the rows have no {target}, and were left out."
-    return [notice("rows_without_target", message, target)] if count else []
-
-
-def _rows_with_target(
-    sheet: Sheet, target: str, settings: ColumnSettings
-) -> tuple[Sheet, Ints, list[Notice]]:
-    rows = np.flatnonzero(~np.isnan(read_column(target, sheet.columns[target], settings).values))
-    left = sheet.rows - len(rows)
-    return sheet.take(rows) if left else sheet, rows, no_target_notice(left, target)

@@ -28,7 +28,7 @@ from adjudge_models.numerics.weibull import Weibull, fit_weibull
 from adjudge_models.plain import Spec, stored
 from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
 from adjudge_models.tasks.explaining import add_contributions
-from adjudge_models.tasks.supervised import Prepared, no_target_notice, weights_of
+from adjudge_models.tasks.prepared import Prepared, no_target_notice, weights_of
 from adjudge_models.tasks.targets import listing, read_column_of
 from adjudge_models.tasks.tracking import ValueTracker
 

@@ -18,7 +18,7 @@ from adjudge_models.fitting.spread import Spread
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain, Judge
 from adjudge_models.tasks.explaining import add_contributions
-from adjudge_models.tasks.supervised import no_target_notice, weights_of
+from adjudge_models.tasks.prepared import no_target_notice, weights_of
 from adjudge_models.tasks.targets import read_column_of
 from adjudge_models.tasks.tracking import ValueTracker
 

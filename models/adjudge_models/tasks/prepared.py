@@ -1,0 +1,90 @@
+"""A sheet made ready for a recipe: its rows that have a target, their weights and their folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adjudge_models.arrays import Floats, Ints
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.inference import read_column
+from adjudge_models.columns.reader import Reader
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.spelling import fold
+from adjudge_models.columns.table import Table
+from adjudge_models.encoders.lesson import Lesson
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
+from adjudge_models.evaluation.splits import Splitter
+from adjudge_models.tasks.roles import Roles, TrainingTable
+from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.velocity.features import Velocity
+
+
+@dataclass(frozen=True)
+class Prepared:
+    source: TrainingTable
+    roles: Roles
+    schema: Schema
+    lesson: Lesson
+    splitter: Splitter
+    seen: Fingerprints
+    notices: list[Notice]
+    velocity: Velocity | None = None
+
+    def as_served(self, rows: Ints, also: list[str]) -> Table:
+        """Some rows as a version would read them, with the other columns that a policy tests."""
+        table = self.lesson.table.take(rows)
+        if not (extra := [column for column in self.schema.others if column.name in also]):
+            return table
+        cells = Sheet({c.name: self.source.sheet.columns[c.name].take(rows) for c in extra})
+        more = Reader([], extra, []).read_sheet(cells).table
+        return Table(
+            table.columns + extra, np.hstack([table.values, more.values]), more.unseen, table.texts
+        )
+
+    def narrowed(self, scored: list[str]) -> "Prepared":
+        """With only these columns scored, once selection has dropped the rest."""
+        dropped = {name: "not selected" for name in self.roles.scored if name not in scored}
+        if not dropped:
+            return self
+        roles = replace(self.roles, scored=scored, left_out=self.roles.left_out | dropped)
+        lesson = replace(self.lesson, table=self.source.table(scored))
+        seen = Fingerprints.of(lesson.table.values, hash_rows(lesson.table.values))
+        return replace(
+            self, roles=roles, schema=self.source.schema(roles), lesson=lesson, seen=seen
+        )
+
+
+def sampling_weights(given: Floats | None, rows: int) -> Floats:
+    """Scaled to a mean of 1, so that their unit changes nothing."""
+    if given is None:
+        return np.ones(rows)
+    if (bad := np.flatnonzero(~(given >= 0))).size:
+        message = f"Each row needs a weight of 0 or more, and data row {bad[0] + 1} has none."
+        raise InputError.at("weight", message)
+    if not given.any():
+        raise InputError.at("weight", "Every weight is 0.")
+    scaled: Floats = given / given.mean()
+    return scaled
+
+
+def weights_of(sheet: Sheet, rows: Ints, schema: Schema, name: str | None) -> Floats:
+    """The sampling weights of rows to evaluate on, if they have the column."""
+    if name is None or fold(name) not in map(fold, sheet.columns):
+        return np.ones(len(rows))
+    values = read_column_of(sheet, schema.by_name[name], "weight").values[rows, 0]
+    return sampling_weights(values, len(rows))
+
+
+def no_target_notice(count: int, target: str) -> list[Notice]:
+    message = f"{count} of the rows have no {target}, and were left out."
+    return [notice("rows_without_target", message, target)] if count else []
+
+
+def rows_with_target(
+    sheet: Sheet, target: str, settings: ColumnSettings
+) -> tuple[Sheet, Ints, list[Notice]]:
+    rows = np.flatnonzero(~np.isnan(read_column(target, sheet.columns[target], settings).values))
+    left = sheet.rows - len(rows)
+    return sheet.take(rows) if left else sheet, rows, no_target_notice(left, target)
