@@ -26,9 +26,11 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     """An admin key. Without it, the first start makes one, which `adjudge key` prints."""
     database_url: SecretStr | None = None
-    """A SQLAlchemy URL. The default is SQLite in the data folder."""
+    """A `postgresql://` URL for the registry and the log. Default: SQLite in the data folder."""
     artifact_url: str | None = None
     """Where datasets and fitted models are kept. The default is the data folder."""
+    artifact_options: dict[str, SecretStr] = Field(default_factory=dict)
+    """The object store's endpoint, region and credentials, as JSON. Default: `AWS_*` variables."""
     decision_log: bool = True
     """Whether every decision is written to disk before it is answered: `on` or `off`."""
     decision_retention_days: float | None = Field(None, gt=0, le=36_500)
@@ -52,6 +54,10 @@ class Settings(BaseSettings):
     """The most memory that one upload, training or evaluation can take. Default: 80% of all."""
     job_lease_seconds: PositiveFloat = 10
     """How long a job's runner can be silent before another takes the job over."""
+    take_jobs: bool = True
+    """Whether a server runs jobs itself: `on`, or `off` to leave them to `adjudge worker`."""
+    dask_address: str | None = None
+    """A Dask scheduler for folds, searches and comparisons. The default is local threads."""
 
     @field_validator("data_dir")
     @classmethod

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, from_url
+from obstore.store import LocalStore, ObjectStore, from_url
 
 from adjudge.errors import DamagedError, UnavailableError
 from adjudge.settings import Settings
@@ -17,8 +18,7 @@ _CHUNK_BYTES = 2**22
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
-        url = settings.artifact_url
-        self._store = from_url(url) if url else LocalStore(settings.folder("blobs"))
+        self._store = _open_store(settings)
 
     def put(self, name: str, content: bytes | memoryview | IO[bytes]) -> None:
         """The blob is whole and on disk when this returns."""
@@ -46,6 +46,21 @@ class Blobs:
         """Remove a blob that no row names. A failure only wastes space, so it is not an error."""
         with suppress(BaseError, OSError):
             self._store.delete(name)
+
+
+def _open_store(settings: Settings) -> ObjectStore:
+    url = settings.artifact_url
+    if url is None:
+        return LocalStore(settings.folder("blobs"))
+    if url.startswith("file:"):
+        return LocalStore.from_url(url, mkdir=True)
+    options: Any = {name: v.get_secret_value() for name, v in settings.artifact_options.items()}
+    client: Any = {"connect_timeout": timedelta(seconds=2)}
+    if options.get("endpoint", "").startswith("http://"):
+        client["allow_http"] = True
+    # By default a request is retried for minutes, and its caller would hear nothing meanwhile.
+    retries: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=5)}
+    return from_url(url, config=options, client_options=client, retry_config=retries)
 
 
 def sync(path: Path) -> None:

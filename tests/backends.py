@@ -1,0 +1,154 @@
+"""A real PostgreSQL and a real S3 (SeaweedFS) on 127.0.0.1, each with its data in a new folder.
+
+    with Postgres() as postgres, S3() as s3:
+        Server(folder, **postgres.settings(), **s3.settings())
+
+Each call of `settings` gives an empty database or prefix. After `stop`, `start` brings back the
+same data at the same address.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import psycopg
+from obstore.exceptions import BaseError
+from obstore.store import from_url
+
+from tests.servers import until
+
+HOST = "127.0.0.1"
+WEED = shutil.which("weed") or shutil.which(Path(__file__).parents[1] / ".venv/seaweedfs/bin/weed")
+_PG_CTL = shutil.which("pg_ctl") or max(
+    Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
+)
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        return [one.getsockname()[1] for one in held]
+
+
+class _Backend:
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="adjudge-backend-"))
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Postgres(_Backend):
+    installed = _PG_CTL is not None
+    _user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+
+    def prepare(self):
+        [self.port] = free_ports(1)
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._control("initdb", "-o", "-A trust -E UTF8 -U postgres --no-sync")
+
+    def start(self):
+        options = f"-p {self.port} -h {HOST} -k {self.folder}"
+        self._control("start", "-l", self.folder / "log", "-o", options)
+
+    def stop(self):
+        """As a crash would: with no checkpoint, and no wait for its clients."""
+        if (self.folder / "data/postmaster.pid").exists():
+            self._control("stop", "-m", "immediate")
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@{HOST}:{self.port}/{database}"
+
+    def settings(self):
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return {"database_url": self.url(name)}
+
+    def _control(self, *arguments):
+        command = [_PG_CTL, "--silent", "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, check=True)
+
+
+class S3(_Backend):
+    installed = WEED is not None
+    process = None
+
+    def prepare(self):
+        parts = [
+            f"{part}.port{kind}"
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        ]
+        self._ports = dict(zip(parts, free_ports(len(parts)), strict=True))
+        key, secret = "adjudge-test", secrets.token_hex(16)
+        identity = {
+            "name": key,
+            "credentials": [{"accessKey": key, "secretKey": secret}],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
+        (self.folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
+        # With static credentials, no client looks for a metadata service.
+        self.options = {
+            "endpoint": f"http://{HOST}:{self._ports['s3.port']}",
+            "access_key_id": key,
+            "secret_access_key": secret,
+            "region": "us-east-1",
+        }
+
+    def start(self):
+        command = [
+            WEED,
+            "server",
+            f"-dir={self.folder}",
+            f"-ip={HOST}",
+            f"-ip.bind={HOST}",
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=32",
+            "-s3",
+            "-s3.port.iceberg=0",
+            f"-s3.config={self.folder / 'identities.json'}",
+            *(f"-{name}={port}" for name, port in self._ports.items()),
+        ]
+        with (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)
+        until(self._takes_writes, 60)
+
+    def stop(self):
+        """As a crash would. Asked to stop, it takes 30 s."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def settings(self):
+        url = f"s3://adjudge/{secrets.token_hex(6)}"
+        return {"artifact_url": url, "artifact_options": json.dumps(self.options)}
+
+    def store(self, url):
+        """A client for what is kept under an `artifact_url`."""
+        client = {"allow_http": True, "timeout": timedelta(seconds=10)}
+        return from_url(
+            url, config=self.options, client_options=client, retry_config={"max_retries": 0}
+        )
+
+    def _takes_writes(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        with suppress(BaseError, OSError):
+            return self.store("s3://adjudge").put("ready", b"yes")  # The first makes the bucket.
