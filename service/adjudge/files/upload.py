@@ -29,7 +29,7 @@ def read_upload(
     if isinstance(source, bytes):
         return read_records(source, Limits.of(settings, len(source))), account
     limits = Limits.of(settings, source.stat().st_size)
-    with TemporaryDirectory(dir=source.parent) as scratch:
+    with TemporaryDirectory(dir=source.parent, prefix=f"{source.name}.") as scratch:
         return _read(source, options, limits, account, Path(scratch)), account
 
 

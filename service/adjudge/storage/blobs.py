@@ -12,17 +12,20 @@ from obstore.store import LocalStore, ObjectStore, from_url
 
 from adjudge.errors import DamagedError, UnavailableError
 from adjudge.settings import Settings
+from adjudge.storage.pending import Pending
 
 _CHUNK_BYTES = 2**22
 
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
+        self._pending = Pending(settings)
         self._store = _open_store(settings)
 
     def put(self, name: str, content: bytes | memoryview | IO[bytes]) -> None:
         """The blob is whole and on disk when this returns."""
         with _translated_errors(name):
+            self._pending.note(name)
             self._store.put(name, content)
             if isinstance(self._store, LocalStore):
                 # obstore renames a finished file into place, but does not sync it.
@@ -31,6 +34,8 @@ class Blobs:
                     sync(part)
 
     def get(self, name: str) -> bytes:
+        if not isinstance(self._store, LocalStore):
+            return b"".join(self.stream(name))  # One request for it all could run out of time.
         with _translated_errors(name):
             return self._store.get(name).bytes().to_bytes()
 
@@ -45,6 +50,10 @@ class Blobs:
     def discard(self, name: str) -> None:
         """Remove a blob that no row names. A failure only wastes space, so it is not an error."""
         with suppress(BaseError, OSError):
+            if isinstance(self._store, LocalStore):
+                # A write that was killed leaves NAME#1, which obstore cannot list or delete.
+                for partial in Path(self._store.prefix or "/").glob(f"{name}#*"):
+                    partial.unlink()
             self._store.delete(name)
 
 

@@ -19,6 +19,9 @@ class Changes:
 
     def __init__(self, path: Path) -> None:
         with path.open("a+b") as file:
+            # Writing through the map to a hole in the file is fatal on a full disk.
+            file.write(bytes(_SIZE))
+            file.flush()
             os.truncate(file.fileno(), _SIZE)
             self._cell = memoryview(mmap.mmap(file.fileno(), _SIZE)).cast("Q")
 

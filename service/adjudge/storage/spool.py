@@ -1,7 +1,10 @@
 """Where an upload waits while it is read."""
 
 import os
+import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -16,8 +19,21 @@ class Spool:
         for file in folder.glob("[0-9]*-*"):
             owner = int(file.name.partition("-")[0])
             if owner == os.getpid() or not psutil.pid_exists(owner):
-                file.unlink(missing_ok=True)
+                _remove(file)
 
-    def file(self) -> IO[bytes]:
-        """A new file, which is deleted when it is closed."""
-        return tempfile.NamedTemporaryFile(dir=self._folder, prefix=f"{os.getpid()}-")
+    @contextmanager
+    def file(self) -> Iterator[IO[bytes]]:
+        """A new file. It is deleted afterwards, with any `NAME.*` that a killed reader left."""
+        with tempfile.NamedTemporaryFile(dir=self._folder, prefix=f"{os.getpid()}-") as file:
+            try:
+                yield file
+            finally:
+                for scratch in self._folder.glob(f"{Path(file.name).name}.*"):
+                    _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 import structlog
 
-from adjudge.errors import AdjudgeError, TooLargeError
+from adjudge.errors import AdjudgeError, TooLargeError, UnavailableError
 from adjudge.logs import configure_logs
 from adjudge.settings import Settings
 from adjudge.usecases.work import Ingest, Work
@@ -56,6 +56,11 @@ def _attempt(work: Work[Any], settings: Settings, pipe: "Connection[Any, Any]") 
         return "failed", error
     except MemoryError:
         return "failed", TooLargeError("The table does not fit in memory. Use fewer rows.")
+    except OSError:
+        structlog.get_logger().exception("work failed", work=type(work).__name__)
+        return "failed", UnavailableError(
+            "The server's disk is full or out of reach. Try again shortly."
+        )
     except Exception as error:
         structlog.get_logger().exception("work failed", work=type(work).__name__)
         return "failed", RuntimeError(f"A child process raised {type(error).__name__}")
