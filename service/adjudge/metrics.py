@@ -17,7 +17,12 @@ from typing import Any
 import msgspec
 import psutil
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
@@ -26,6 +31,7 @@ class _Counts(msgspec.Struct):
     requests: list[tuple[tuple[str, int, int], int]]
     seconds: dict[str, float]
     decisions: list[tuple[tuple[str, int, str], int]]
+    commits: tuple[int, float]
 
 
 class Metrics:
@@ -34,6 +40,7 @@ class Metrics:
         self._requests: defaultdict[tuple[str, int, int], int] = defaultdict(int)
         self._seconds: defaultdict[str, float] = defaultdict(float)
         self._decisions: Counter[tuple[str, int, str]] = Counter()
+        self._commits = (0, 0.0)
         self._unsaved = True
         for file in folder.glob("*.json"):
             if not psutil.pid_exists(int(file.stem)):
@@ -47,6 +54,12 @@ class Metrics:
 
     def count_decisions(self, model: str, version: int, decisions: Iterable[str]) -> None:
         self._decisions.update((model, version, decision) for decision in decisions)
+        self._unsaved = True
+
+    def count_commit(self, seconds: float) -> None:
+        """For the decision log's one writing thread."""
+        count, spent = self._commits
+        self._commits = (count + 1, spent + seconds)
         self._unsaved = True
 
     async def share(self) -> None:
@@ -66,7 +79,9 @@ class Metrics:
         decisions: Counter[tuple[str, int, str]] = Counter()
         buckets: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(_SECONDS) + 1))
         seconds: defaultdict[str, float] = defaultdict(float)
+        commits, committing = 0, 0.0
         for worker in self._all_workers():
+            commits, committing = commits + worker.commits[0], committing + worker.commits[1]
             decisions.update(dict(worker.decisions))
             for (model, status, bucket), count in worker.requests:
                 requests[model, status] += count
@@ -84,6 +99,8 @@ class Metrics:
             cumulative = list(zip(bounds, accumulate(counts), strict=True))
             latency.add_metric([model], cumulative, seconds[model])
         yield latency
+        meaning = "Time to commit a group of decisions"
+        yield SummaryMetricFamily("adjudge_log_commit_seconds", meaning, commits, committing)
 
     def _save(self, counts: bytes) -> None:
         partial = self._file.with_suffix(".partial")
@@ -91,7 +108,9 @@ class Metrics:
         partial.replace(self._file)
 
     def _counts(self) -> _Counts:
-        return _Counts([*self._requests.items()], self._seconds, [*self._decisions.items()])
+        return _Counts(
+            [*self._requests.items()], self._seconds, [*self._decisions.items()], self._commits
+        )
 
     def _all_workers(self) -> Iterator[_Counts]:
         yield self._counts()

@@ -101,7 +101,7 @@ def test_signing_out_ends_a_copy_of_the_cookie_too(visit):
 def test_workers_share_a_session_until_it_expires(tmp_path, monkeypatch):
     database = Database(Settings(data_dir=tmp_path))
     database.migrate()
-    keys = Keys(database, Changes(tmp_path / "changes"), KEY)
+    keys = Keys(database, Changes(tmp_path / "changes"), Settings(data_dir=tmp_path, api_key=KEY))
     one, other = sessions.Sessions(database, keys), sessions.Sessions(database, keys)
     assert other.key(one.open(KEY)).name == "admin"
     monkeypatch.setattr(sessions, "LIFETIME", timedelta(seconds=-1))

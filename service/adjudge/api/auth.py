@@ -1,6 +1,7 @@
 """Closed by default: a key and its scope are checked before any body is read."""
 
 import asyncio
+import re
 from time import monotonic
 
 from starlette import types as asgi
@@ -14,6 +15,7 @@ PREFIX = "/api/v1"
 DOCS_FILES = "/docs/static"
 PUBLIC = frozenset({"/health/live", "/health/ready", "/docs", "/openapi.json"})
 
+_IMPORT = re.compile(f"{PREFIX}/models/[^/]+/import")
 _MOST_SPELLINGS = 10_000
 
 
@@ -22,6 +24,8 @@ def needed_scope(method: str, path: str) -> Scope | None:
     if protocol_of(path):
         return "predict"
     if path.startswith(f"{PREFIX}/keys") or (method, path) == ("POST", f"{PREFIX}/decisions/erase"):
+        return "admin"
+    if path.startswith(f"{PREFIX}/audit") or (method == "POST" and _IMPORT.match(path)):
         return "admin"
     if method == "POST":
         scores = path.endswith(("/predict", "/recommend")) and path.count("/") == 5

@@ -10,6 +10,7 @@ from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.database import Database
 from adjudge.storage.spool import Spool
+from adjudge.stores.audit import Audit
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.decisions import Decisions
@@ -28,6 +29,7 @@ from adjudge.usecases.monitoring import Monitoring
 from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.shadows import Shadows
 from adjudge.usecases.training import Training
+from adjudge.usecases.transfers import Transfers
 from adjudge.usecases.uploads import Uploads
 from adjudge.usecases.work import Workshop
 
@@ -41,6 +43,8 @@ class Services:
     spool: Spool
     keys: Keys
     sessions: Sessions
+    audit: Audit
+    transfers: Transfers
     datasets: Datasets
     registry: Registry
     jobs: Jobs

@@ -1,12 +1,14 @@
 """`/keys`"""
 
+from datetime import timedelta
+
 from fastapi import APIRouter
 from pydantic import Field
 
 from adjudge.api.bodies import Body, JsonRoute
 from adjudge.api.context import PRINTABLE, Caller, Id, Paging, Using
 from adjudge.api.problems import documented
-from adjudge.errors import NotFoundError
+from adjudge.errors import ConflictError, NotFoundError
 from adjudge.stores.keys import Key, NewKey, Scope
 from adjudge.stores.rows import Page
 
@@ -20,6 +22,11 @@ class KeyRequest(Body, frozen=True):
     evaluates and promotes. `admin` does all that, deletes models and manages keys."""
 
 
+class RotateRequest(Body, frozen=True):
+    grace_seconds: float = Field(3600, ge=0, le=90 * 86_400)
+    """How long the old key still works. Give 0 for one that has leaked."""
+
+
 @router.post("", status_code=201)
 def create_key(using: Using, by: Caller, body: KeyRequest) -> NewKey:
     return using.keys.create(body.name, body.scopes, by)
@@ -29,6 +36,13 @@ def create_key(using: Using, by: Caller, body: KeyRequest) -> NewKey:
 def list_keys(using: Using, window: Paging) -> Page[Key]:
     """The keys made here, without their secrets."""
     return using.keys.page(window)
+
+
+@router.post("/{id}/rotate", status_code=201, responses=documented(NotFoundError, ConflictError))
+def rotate_key(using: Using, by: Caller, id: Id, body: RotateRequest | None = None) -> NewKey:
+    """Replace a key. The id `admin` is the key that the first start made."""
+    grace = timedelta(seconds=(body or RotateRequest()).grace_seconds)
+    return using.keys.rotate(id, grace, by)
 
 
 @router.delete("/{id}", status_code=204, responses=documented(NotFoundError))

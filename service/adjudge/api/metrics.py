@@ -4,18 +4,20 @@ import asyncio
 
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from adjudge.api.context import Using
 from adjudge.api.problems import documented
+from adjudge.stores.queue_metrics import QueueMetrics
 
 router = APIRouter(tags=["health"], responses=documented())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(using: Using) -> PlainTextResponse:
-    """Requests, latency, decisions, drift and performance, for Prometheus."""
+    """Requests, latency, decisions, jobs, drift and performance, for Prometheus."""
     gauges = await asyncio.to_thread(using.monitoring.exposition)
+    gauges += await asyncio.to_thread(generate_latest, QueueMetrics(using.database))
     return PlainTextResponse(
         using.metrics.exposition() + gauges, media_type=CONTENT_TYPE_PLAIN_0_0_4
     )

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
 from adjudge import errors
+from adjudge.logs import request_id
 from adjudge_models.errors import Fault, InputError
 
 MEDIA_TYPE = "application/problem+json"
@@ -58,6 +59,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     errors: list[Fault] = []
+    request_id: str | None = None
 
 
 def protocol_of(path: str) -> str | None:
@@ -71,6 +73,8 @@ def problem(error: Exception, path: str = "") -> tuple[int, Headers, bytes]:
     """The status, headers and body that answer any exception, in the format of `path`."""
     status, detail, faults = explain(error)
     media_type, document = _document(protocol_of(path), status, detail)
+    if media_type == MEDIA_TYPE and (own := request_id.get()):
+        document["request_id"] = own
     if faults:
         document["errors"] = faults[:_MOST_FAULTS]
     body = msgspec.json.encode(document)

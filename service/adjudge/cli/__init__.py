@@ -11,14 +11,22 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from adjudge.cli import keys, monitoring, registry, scoring, serving, training
+from adjudge.cli import backups, keys, monitoring, registry, scoring, serving, training
 from adjudge.cli.output import Exit, note, warn
 from adjudge.errors import AdjudgeError
 
 _COMMANDS: dict[str, Sequence[Callable[..., object]]] = {
     "Models": [training.train, scoring.predict, training.evaluate, training.compare],
     "Versions": [registry.list_, registry.promote, registry.rollback, monitoring.monitor],
-    "Server": [serving.serve, serving.key, keys.app, serving.compile_],
+    "Server": [
+        serving.serve,
+        serving.worker,
+        serving.key,
+        keys.app,
+        backups.backup,
+        backups.restore,
+        serving.compile_,
+    ],
 }
 
 app = App(

@@ -1,4 +1,4 @@
-"""`keys list`, `keys create` and `keys revoke`."""
+"""`keys list`, `keys create`, `keys rotate` and `keys revoke`."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from cyclopts import App
 from adjudge.cli.options import LOCAL, AsJson, Remote
 from adjudge.cli.output import note, print_json, print_table, say
 
-app = App(name="keys", help="Make, list and revoke keys.", version_flags=[])
+app = App(name="keys", help="Make, list, rotate and revoke keys.", version_flags=[])
 
 
 @app.command
@@ -18,8 +18,10 @@ def list_(*, as_json: AsJson = False, remote: Remote = LOCAL) -> None:
     if as_json:
         print_json(keys)
     else:
-        rows = ((k["id"], k["name"], k["scopes"], bool(k["revoked_at"])) for k in keys)
-        print_table(["id", "name", "scopes", "revoked"], rows)
+        rows = (
+            (k["id"], k["name"], k["scopes"], bool(k["revoked_at"]), k["expires_at"]) for k in keys
+        )
+        print_table(["id", "name", "scopes", "revoked", "expires"], rows)
 
 
 @app.command
@@ -46,6 +48,32 @@ def create(
         print_json(key)
     else:
         note(f"Made {key['id']}. Its secret is shown only this once.")
+        say(key["key"])
+
+
+@app.command
+def rotate(
+    id: str,
+    /,
+    *,
+    grace_seconds: float | None = None,
+    as_json: AsJson = False,
+    remote: Remote = LOCAL,
+) -> None:
+    """Replace a key, and print the new secret this once.
+
+    Parameters
+    ----------
+    id
+        The key's id, or `admin` for the key that the first start made.
+    grace_seconds
+        How long the old key still works. Default: an hour.
+    """
+    with remote.connect() as client:
+        key = client.rotate_key(id, grace_seconds=grace_seconds)
+    if as_json:
+        print_json(key)
+    else:
         say(key["key"])
 
 

@@ -194,6 +194,11 @@ class Client:
         """The answer's `key` is the secret, which is shown only this once."""
         return self._object("POST", "/keys", {"name": name, "scopes": scopes})
 
+    def rotate_key(self, id: str, *, grace_seconds: float | None = None) -> Json:
+        """The key's successor. The old one still works for the grace, by default an hour."""
+        body = {} if grace_seconds is None else {"grace_seconds": grace_seconds}
+        return self._object("POST", f"/keys/{_part(id)}/rotate", body)
+
     def revoke_key(self, id: str) -> None:
         self.request("DELETE", f"/keys/{_part(id)}")
 

@@ -36,6 +36,7 @@ def act(
     try:
         if (action := _ACTIONS.get(form.get("action", ""))) is None:
             raise InputError.at("action", f"Give one of {', '.join(_ACTIONS)}.")
+        request.scope["audit"]["action"] = form["action"]
         return go_to(action(using, name, form, by))
     except (InputError, AdjudgeError) as error:
         return _model_page(request, using, name, window, form, Refusal.of(error, {}))

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
+from adjudge.api.audit import Audited
 from adjudge.api.context import Services
 from adjudge.console import datasets, decisions, jobs, models, signing, training, trial
 from adjudge.console.guard import Guard, error_page
@@ -43,7 +44,7 @@ class Console:
         for kind in (*expected, OSError, Exception):
             site.add_exception_handler(kind, error_page)
         self._api = api
-        self._site = Guard(site, services.sessions)
+        self._site = Guard(Audited(site, services.audit), services.sessions)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         is_ours = scope["type"] == "http" and scope["path"][1:].partition("/")[0] in _SECTIONS

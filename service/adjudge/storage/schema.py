@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 REVISION = "0001"
+LARGEST_INTEGER = 2**31 - 1  # PostgreSQL refuses to compare an `Integer` column with more.
 
 
 def now() -> datetime:
@@ -131,6 +132,20 @@ keys = Table(
     Column("created_at", Moment, nullable=False),
     Column("created_by", Text, nullable=False),
     Column("revoked_at", Moment),
+    Column("expires_at", Moment),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("method", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("request_id", Text),
+    Column("status", Integer),
+    Column("result", JSON),
+    Column("created_at", Moment, nullable=False),
+    Column("created_by", Text, nullable=False),
 )
 
 batches = Table(

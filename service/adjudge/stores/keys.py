@@ -3,14 +3,15 @@
 import hashlib
 import os
 import secrets
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal, get_args
 
 from filelock import FileLock
-from sqlalchemy import insert, update
+from sqlalchemy import Connection, delete, insert, update
 
-from adjudge.errors import NotFoundError
+from adjudge.errors import ConflictError, NotFoundError
 from adjudge.local import KEY_FILE
 from adjudge.settings import Settings
 from adjudge.storage.blobs import sync
@@ -37,6 +38,8 @@ class Key(Row, frozen=True):
     created_at: datetime | None = None
     created_by: str | None = None
     revoked_at: datetime | None = None
+    expires_at: datetime | None = None
+    """When a key that was rotated stops working."""
 
     @cached_property
     def grants(self) -> frozenset[Scope]:
@@ -86,25 +89,41 @@ def _new_secret() -> str:
 
 
 class Keys:
-    def __init__(self, database: Database, changes: Changes, admin: str) -> None:
+    def __init__(self, database: Database, changes: Changes, settings: Settings) -> None:
         self._database = database
         self._changes = changes
-        self._admin_digest = digest(admin.encode())
+        self._settings = settings
+        self._admin = admin_secret(settings)
 
     def active(self) -> dict[str, Key]:
         """Every key that works, by its digest."""
+        admin = self._admin_digest()  # First, since a rotation writes its row and then the file.
+        in_time = keys.c.expires_at.is_(None) | (keys.c.expires_at > now())
         with self._database.read() as connection:
-            rows = connection.execute(keys.select().where(keys.c.revoked_at.is_(None)))
-            return {self._admin_digest: ADMIN} | {r.digest: Key.model_validate(r) for r in rows}
+            rows = connection.execute(keys.select().where(keys.c.revoked_at.is_(None), in_time))
+            return {row.digest: Key.model_validate(row) for row in rows} | {admin: ADMIN}
 
     def create(self, name: str, scopes: list[Scope], by: str) -> NewKey:
-        secret = _new_secret()
-        key = Key(id=new_id("key"), name=name, scopes=scopes, created_at=now(), created_by=by)
         with self._database.write() as connection:
-            row = key.model_dump() | {"digest": digest(secret.encode())}
-            connection.execute(insert(keys).values(row))
+            made = _issue(connection, name, scopes, by)
         self._changes.bump()
-        return NewKey(key=secret, **key.model_dump())
+        return made
+
+    def rotate(self, key_id: str, grace: timedelta, by: str) -> NewKey:
+        """A successor with the same name and scopes. The old key works until the grace ends."""
+        if key_id == ADMIN.id:
+            return self._rotate_admin(grace, by)
+        current = (keys.c.id == key_id) & keys.c.revoked_at.is_(None) & keys.c.expires_at.is_(None)
+        expiry = update(keys).where(current).values(expires_at=now() + grace)
+        with self._database.write() as connection:
+            old = connection.execute(expiry.returning(keys.c.name, keys.c.scopes)).first()
+            if old is None:
+                raise NotFoundError(
+                    "This key is unknown, revoked or already rotated. GET /api/v1/keys lists them."
+                )
+            made = _issue(connection, old.name, old.scopes, by)
+        self._changes.bump()
+        return made
 
     def revoke(self, key_id: str) -> None:
         working = (keys.c.id == key_id) & keys.c.revoked_at.is_(None)
@@ -118,3 +137,39 @@ class Keys:
         query = Key.select_from(keys).order_by(keys.c.created_at.desc())
         with self._database.read() as connection:
             return read_page(connection, query, Key, window)
+
+    def _admin_digest(self) -> str:
+        with suppress(NotFoundError, OSError):  # Another process may have rotated it.
+            self._admin = admin_secret(self._settings, create=False) or self._admin
+        return digest(self._admin.encode())
+
+    def _rotate_admin(self, grace: timedelta, by: str) -> NewKey:
+        """The old secret becomes an ordinary key, which can be revoked before its time."""
+        if self._settings.api_key:
+            raise ConflictError(
+                "This key comes from ADJUDGE_API_KEY. Make another admin key for its users, "
+                "then change the setting and restart."
+            )
+        secret, path = _new_secret(), self._settings.data_dir / KEY_FILE
+        with FileLock(self._settings.folder("run") / "key.lock"):
+            unfinished = path.with_suffix(".new")
+            unfinished.touch(mode=0o600)
+            unfinished.write_text(f"{secret}\n")
+            sync(unfinished)
+            old = self._admin_digest()
+            row = ADMIN.model_dump() | {"id": new_id("key"), "digest": old, "created_by": by}
+            row |= {"created_at": now(), "expires_at": now() + grace}
+            with self._database.write() as connection:
+                connection.execute(delete(keys).where(keys.c.digest == old))  # Left by a crash.
+                connection.execute(insert(keys).values(row))
+            unfinished.replace(path)
+            sync(path.parent)
+        self._changes.bump()
+        return NewKey(key=secret, **ADMIN.model_dump())
+
+
+def _issue(connection: Connection, name: str, scopes: list[Scope], by: str) -> NewKey:
+    secret = _new_secret()
+    key = Key(id=new_id("key"), name=name, scopes=scopes, created_at=now(), created_by=by)
+    connection.execute(insert(keys).values(key.model_dump() | {"digest": digest(secret.encode())}))
+    return NewKey(key=secret, **key.model_dump())

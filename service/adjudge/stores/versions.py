@@ -20,6 +20,8 @@ class Lineage(Row, frozen=True):
     """Whether the model's labelled decisions were added to the dataset."""
     release: str
     """The release of Adjudge that trained it."""
+    imported: str | None = None
+    """What it was called on the server that exported it, which is where its dataset is."""
 
 
 class VersionContent(Row, frozen=True):

@@ -99,6 +99,17 @@ def upgrade() -> None:
         Column("digest", Text, nullable=False, unique=True),
         *_origin(),
         Column("revoked_at", DateTime),
+        Column("expires_at", DateTime),
+    )
+    op.create_table(
+        "audit",
+        Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("method", Text, nullable=False),
+        Column("path", Text, nullable=False),
+        Column("request_id", Text),
+        Column("status", Integer),
+        Column("result", JSON),
+        *_origin(),
     )
     op.create_table(
         "sessions",

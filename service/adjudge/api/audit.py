@@ -1,0 +1,103 @@
+"""`/audit`, and the middleware that fills it, so that no route can forget to."""
+
+import asyncio
+import re
+from contextlib import suppress
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import msgspec
+from fastapi import APIRouter, Query
+from starlette import types as asgi
+
+from adjudge.api.context import PRINTABLE, Paging, Using
+from adjudge.api.problems import documented, protocol_of, send_problem
+from adjudge.errors import UnavailableError
+from adjudge.logs import request_id
+from adjudge.stores.audit import Audit, AuditEntry
+from adjudge.stores.rows import Page
+
+router = APIRouter(tags=["keys"], responses=documented())
+
+_CHANGES = ("POST", "PUT", "PATCH", "DELETE")
+_QUESTION = re.compile(r".*/models/[^/]+/(predict|recommend|evaluate|affinity|suggest|try)")
+_SECRET = re.compile(r"adj_[\w-]{43}")
+_LONGEST_PATH = 300
+
+
+class _Result(msgspec.Struct, omit_defaults=True):
+    """The fields of an answer that are kept. None of them can be a record's value or a key."""
+
+    id: str | None = None
+    version: int | None = None
+    previous: int | None = None
+    scopes: list[str] | None = None
+    erased: int | None = None
+
+
+@router.get("/audit")
+def list_audit(
+    using: Using,
+    window: Paging,
+    by: Annotated[str | None, Query(pattern=PRINTABLE, description="A key's id.")] = None,
+    path: Annotated[
+        str | None, Query(pattern=PRINTABLE, description="A path, with all below it.")
+    ] = None,
+) -> Page[AuditEntry]:
+    """Every request for a change, through the API or the console, newest first."""
+    return using.audit.page(window, by, path)
+
+
+class Audited:
+    """ASGI middleware behind authentication. A route may add to the result in `scope["audit"]`."""
+
+    def __init__(self, app: asgi.ASGIApp, audit: Audit) -> None:
+        self._app = app
+        self._audit = audit
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if not _asks_for_change(scope):
+            await self._app(scope, receive, send)
+            return
+        # A key is easily pasted where its id belongs.
+        path = quote(_SECRET.sub("KEY", scope["path"]), errors="replace")[:_LONGEST_PATH]
+        asked = scope["key"].signature, scope["method"], path, request_id.get()
+        try:
+            entry = await asyncio.to_thread(self._audit.begin, *asked)
+        except (UnavailableError, OSError) as error:
+            await send_problem(send, error)
+            return
+        result: dict[str, Any] = scope.setdefault("audit", {})
+        start: asgi.Message | None = None
+
+        async def send_once_recorded(message: asgi.Message) -> None:
+            nonlocal start
+            if message["type"] == "http.response.start":
+                start = message
+                return
+            if start:
+                result.update(_result_of(start, message.get("body", b"")))
+                with suppress(
+                    UnavailableError, OSError
+                ):  # The change is made: its caller must hear.
+                    await asyncio.to_thread(self._audit.end, entry, start["status"], result)
+                await send(start)
+                start = None
+            await send(message)
+
+        await self._app(scope, receive, send_once_recorded)
+
+
+def _asks_for_change(scope: asgi.Scope) -> bool:
+    if scope.get("method") not in _CHANGES or "key" not in scope or protocol_of(scope["path"]):
+        return False
+    return not (scope["method"] == "POST" and _QUESTION.fullmatch(scope["path"]))
+
+
+def _result_of(start: asgi.Message, body: bytes) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if start["status"] == 303:  # The console answers with the page of what it made.
+        found["location"] = dict(start["headers"])[b"location"].decode().partition("?")[0]
+    with suppress(msgspec.DecodeError):
+        found |= msgspec.to_builtins(msgspec.json.decode(body, type=_Result))
+    return found

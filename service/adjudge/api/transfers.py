@@ -1,0 +1,54 @@
+"""Exporting a version, and importing it on another server."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.bodies import save_upload
+from adjudge.api.context import Caller, ModelName, Using
+from adjudge.api.problems import documented
+from adjudge.errors import (
+    ConflictError,
+    MalformedError,
+    NotFoundError,
+    OverloadedError,
+    TooLargeError,
+)
+from adjudge.storage.parcels import transfer_key
+from adjudge.stores.versions import Version
+
+router = APIRouter(
+    prefix="/models",
+    tags=["models"],
+    responses=documented(NotFoundError, ConflictError, TooLargeError, OverloadedError),
+)
+
+_BYTES = "application/octet-stream"
+_FILE = {_BYTES: {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.get(
+    "/{name}/versions/{version}/export",
+    response_class=Response,
+    responses={200: {"content": _FILE}},
+)
+def export_version(using: Using, name: ModelName, version: int) -> Response:
+    """A signed file for a server with the same `ADJUDGE_TRANSFER_KEY`."""
+    transfer_key(using.settings)
+    headers = {"content-disposition": f'attachment; filename="{name}-{version}.adjudge"'}
+    return Response(using.transfers.export(name, version), headers=headers, media_type=_BYTES)
+
+
+@router.post(
+    "/{name}/import",
+    status_code=201,
+    responses=documented(MalformedError),
+    openapi_extra={"requestBody": {"required": True, "content": _FILE}},
+)
+async def import_version(request: Request, using: Using, by: Caller, name: ModelName) -> Version:
+    """Add an exported version, as the body or a form's one file. It does not go live."""
+    transfer_key(using.settings)
+    with using.spool.file() as file:
+        await save_upload(request, file, using.settings.max_upload_bytes)
+        return await run_in_threadpool(using.transfers.admit, name, Path(file.name), by)
