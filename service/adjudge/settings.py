@@ -1,5 +1,6 @@
 """Every setting. Each is also an `ADJUDGE_*` environment variable."""
 
+import re
 from pathlib import Path
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
@@ -12,7 +13,11 @@ MEBIBYTE = 2**20
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="ADJUDGE_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+        env_prefix="ADJUDGE_",
+        env_ignore_empty=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
     )
 
     host: str = "127.0.0.1"
@@ -31,6 +36,8 @@ class Settings(BaseSettings):
     """Where datasets and fitted models are kept. The default is the data folder."""
     artifact_options: dict[str, SecretStr] = Field(default_factory=dict)
     """The object store's endpoint, region and credentials, as JSON. Default: `AWS_*` variables."""
+    transfer_key: SecretStr | None = Field(None, min_length=32)
+    """The secret that signs exported versions. Servers that share it trust each other's."""
     decision_log: bool = True
     """Whether every decision is written to disk before it is answered: `on` or `off`."""
     decision_retention_days: float | None = Field(None, gt=0, le=36_500)
@@ -58,6 +65,13 @@ class Settings(BaseSettings):
     """Whether a server runs jobs itself: `on`, or `off` to leave them to `adjudge worker`."""
     dask_address: str | None = None
     """A Dask scheduler for folds, searches and comparisons. The default is local threads."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _know_database(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"(sqlite|postgres(ql)?(\+\w+)?)://", url.get_secret_value()):
+            raise ValueError("it must start with postgresql:// or sqlite://")
+        return url
 
     @field_validator("data_dir")
     @classmethod

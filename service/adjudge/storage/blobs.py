@@ -26,7 +26,10 @@ class Blobs:
         """The blob is whole and on disk when this returns."""
         with _translated_errors(name):
             self._pending.note(name)
-            self._store.put(name, content)
+            try:
+                self._store.put(name, content)
+            except FileNotFoundError as error:
+                raise UnavailableError("The file store's bucket does not exist.") from error
             if isinstance(self._store, LocalStore):
                 # obstore renames a finished file into place, but does not sync it.
                 path = Path(self._store.prefix or "/", name)

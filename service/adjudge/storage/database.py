@@ -3,36 +3,31 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from filelock import FileLock
-from sqlalchemy import URL, Connection, create_engine, event, func, inspect, select, text
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
 
-from adjudge.errors import UnavailableError
+from adjudge.errors import AdjudgeError, UnavailableError
 from adjudge.settings import Settings
 from adjudge.storage.schema import REVISION
 
-_ADVISORY_LOCK = int.from_bytes(b"adjudge")
+# A process that freezes while it holds the lock loses it.
+_LOCK_POSTGRES = f"""
+    SET LOCAL idle_in_transaction_session_timeout = '60s';
+    SELECT pg_advisory_xact_lock({int.from_bytes(b"adjudge")})"""
+_FAILURES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 
 class Database:
     """Writers take turns, so a transaction can read a row and then change it safely."""
 
     def __init__(self, settings: Settings) -> None:
-        default = URL.create("sqlite", database=str(settings.folder() / "adjudge.db"))
-        self._engine = create_engine(
-            settings.database_url.get_secret_value() if settings.database_url else default,
-            json_serializer=lambda value: msgspec.json.encode(value).decode(),
-            json_deserializer=msgspec.json.decode,
-            hide_parameters=True,
-            pool_pre_ping=settings.database_url is not None,
-        )
+        self._engine = _create_engine(settings)
         self._is_sqlite = self._engine.dialect.name == "sqlite"
-        if self._is_sqlite:
-            event.listen(self._engine, "connect", _configure_sqlite)
         self._thread_lock = threading.Lock()
         self._host_lock = FileLock(settings.folder("run") / "database.lock", poll_interval=0.002)
 
@@ -41,7 +36,7 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError) as error:
+        except _FAILURES as error:
             raise UnavailableError(
                 "The database is out of reach or its disk is full. Try again shortly."
             ) from error
@@ -52,10 +47,7 @@ class Database:
         # Older SQLite can corrupt a file that two connections write and checkpoint at once,
         # and its own lock does not cover the checkpoint.
         with self._thread_lock, self._host_lock, self.read() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else _LOCK_POSTGRES)
             yield connection
             connection.commit()
 
@@ -76,6 +68,34 @@ class Database:
         # Closing the last connection checkpoints.
         with self._thread_lock, self._host_lock:
             self._engine.dispose()
+
+
+def postgres_url(settings: Settings) -> URL | None:
+    """Where PostgreSQL is, if it is used."""
+    if settings.database_url is None:
+        return None
+    url = make_url(settings.database_url.get_secret_value())
+    if url.get_backend_name() == "sqlite":
+        return None
+    if not find_spec("psycopg"):
+        raise AdjudgeError("PostgreSQL needs its driver. Install Adjudge's `postgres` extra.")
+    return url
+
+
+def _create_engine(settings: Settings) -> Engine:
+    json: dict[str, Any] = {
+        "json_serializer": lambda value: msgspec.json.encode(value).decode(),
+        "json_deserializer": msgspec.json.decode,
+    }
+    if url := postgres_url(settings):
+        from adjudge.storage.postgres import connect  # Its driver is optional.
+
+        return connect(url, pool_size=2, max_overflow=4, **json)
+    default = URL.create("sqlite", database=str(settings.folder() / "adjudge.db"))
+    address = settings.database_url.get_secret_value() if settings.database_url else default
+    engine = create_engine(address, hide_parameters=True, **json)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

@@ -1,4 +1,4 @@
-"""The decision log's own SQLite file, so that its writes never wait on the registry's.
+"""The decision log, by default in its own SQLite file, so that it never waits on the registry.
 
 The log numbers its rows. An id is the milliseconds since 2025 followed by a 22-bit count, and
 always exceeds every id before it: ids are unique among all who share the log, even when a clock
@@ -10,10 +10,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 from sqlalchemy.exc import OperationalError
@@ -24,6 +25,9 @@ from adjudge.storage.log_schema import SCHEMA, metadata
 
 # Model, version, key, the decision or label, then the record and the prediction as JSON.
 Entry = tuple[str, int, str, str | None, bytes, bytes]
+
+LATER_RELEASE = "This decision log was written by a later release of Adjudge. Upgrade to open it."
+OUT_OF_REACH = "The decision log is out of reach or its disk is full. Try again shortly."
 
 LARGEST_ID = 2**63 - 1
 _EPOCH = 1_735_689_600
@@ -53,7 +57,24 @@ def time_of(decision_id: int) -> float:
     return (decision_id >> _COUNT_BITS) / 1000 + _EPOCH
 
 
-class LogReader:
+class LogReader(Protocol):
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+
+class Log(LogReader, Protocol):
+    def write(self) -> AbstractContextManager[Connection]:
+        """A transaction that is on disk when the block ends. Every prediction waits for it."""
+
+    def append(self, entries: Sequence[Entry]) -> int:
+        """Put all the entries on disk, or none. Their ids run on from the one returned."""
+
+    def insert(self, entries: Sequence[Entry]) -> int:
+        """As `append`, for use inside `write`."""
+
+    def close(self) -> None: ...
+
+
+class FileReader:
     """Reads the log from any thread or process, and holds nothing open in between."""
 
     def __init__(self, path: Path) -> None:
@@ -72,7 +93,7 @@ class LogReader:
             yield connection
 
 
-class LogFile(LogReader):
+class LogFile(FileReader):
     """Writers take turns, among threads and among processes."""
 
     def __init__(self, path: Path) -> None:
@@ -95,21 +116,18 @@ class LogFile(LogReader):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends. Every prediction waits for it."""
         with self._exclusive(), self._writing.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
     def append(self, entries: Sequence[Entry]) -> int:
-        """Put all the entries on disk, or none. Their ids run on from the one returned."""
         with self._exclusive(), self._writer:
             if len(entries) > _ROWS_A_STATEMENT:
                 self._writer.execute("BEGIN IMMEDIATE")
             return self.insert(entries)
 
     def insert(self, entries: Sequence[Entry]) -> int:
-        """As `append`, for use inside `write`."""
         [(last_id,)] = self._writer.execute("SELECT coalesce(max(id), 0) FROM decisions")
         first_id: int = max(last_id + 1, first_id_at(time.time()))
         for start in range(0, len(entries), _ROWS_A_STATEMENT):
@@ -147,10 +165,7 @@ class LogFile(LogReader):
         with self.write() as connection:
             schema = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
             if schema > SCHEMA:
-                raise UnavailableError(
-                    "This decision log was written by a later release of Adjudge. "
-                    "Upgrade to open it."
-                )
+                raise UnavailableError(LATER_RELEASE)
             if schema < SCHEMA:
                 metadata.create_all(connection)
                 connection.exec_driver_sql(f"PRAGMA user_version = {SCHEMA}")
@@ -172,9 +187,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OperationalError, OSError) as error:
-        raise UnavailableError(
-            "The decision log is out of reach or its disk is full. Try again shortly."
-        ) from error
+        raise UnavailableError(OUT_OF_REACH) from error
 
 
 @cache

@@ -83,7 +83,8 @@ velocity_streams = Table(
     Column("start", BigInteger, nullable=False),
     Column("through", BigInteger, nullable=False),
     Column("removals", BigInteger, nullable=False),
-    Index("velocity_streams_by_model", "model", "definition", unique=True),
+    # A long definition would not fit in PostgreSQL's index. The table has few rows.
+    Index("velocity_streams_by_model", "model", "definition", unique=True).ddl_if(dialect="sqlite"),
 )
 
 velocity_events = Table(
@@ -99,6 +100,7 @@ velocity_events = Table(
 )
 
 # However a decision goes, every worker learns that what it remembers is out of date.
+# `log_postgres` has the same trigger in its own dialect.
 _COUNT_REMOVALS = DDL(  # type: ignore[no-untyped-call]
     "CREATE TRIGGER velocity_event_removed AFTER DELETE ON velocity_events BEGIN"
     " UPDATE velocity_streams SET removals = removals + 1 WHERE id = old.stream; END"

@@ -1,6 +1,6 @@
 """Counts a stretch of the log and samples it evenly, in one pass over an index.
 
-The pass runs inside SQLite and notes every 251st id, as a post. The posts give the count, and a
+The pass runs in the database and notes every 251st id, as a post. The posts give the count, and a
 sample is a short run of rows from each. A prime stride cannot fall in step with traffic that
 repeats in tens or hundreds.
 """
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from sqlalchemy import text
 
 from adjudge.storage.log import LogReader
 
@@ -26,6 +27,42 @@ class _Index(NamedTuple):
 
 _DECISIONS = _Index("id", "decisions WHERE model = :model AND version = :version")
 _OUTCOMES = _Index("decision_id", "outcomes WHERE model = :model")
+
+
+def _onwards(start: str) -> str:
+    return f"SELECT {{id}} FROM {{rows}} AND {{id}} BETWEEN {start} AND :last ORDER BY {{id}}"
+
+
+_SQLITE = {
+    "posts": f"""
+        WITH RECURSIVE posts(post) AS (
+            SELECT ({_onwards(":first")} LIMIT 1)
+            UNION ALL
+            SELECT ({_onwards("post")} LIMIT 1 OFFSET {_STRIDE}) FROM posts WHERE post IS NOT NULL
+        ) SELECT post FROM posts WHERE post IS NOT NULL""",
+    "rest": _onwards(":first"),
+    "runs": f"""
+        SELECT (SELECT json_group_array({{id}}) FROM ({_onwards("post.value")} LIMIT :run))
+        FROM json_each(:posts) AS post""",
+    "served": """
+        SELECT record, prediction FROM json_each(:ids)
+        CROSS JOIN decisions ON decisions.id = value""",
+    "judged": """
+        SELECT prediction, label FROM json_each(:ids)
+        CROSS JOIN decisions ON decisions.id = value AND version = :version
+        CROSS JOIN outcomes ON decision_id = value""",
+}
+_IDS = "ARRAY(SELECT CAST(json_array_elements_text(CAST(:ids AS json)) AS bigint))"
+_POSTGRESQL = _SQLITE | {
+    "runs": f"""
+        SELECT CAST(to_json(ARRAY({_onwards("CAST(post AS bigint)")} LIMIT :run)) AS text)
+        FROM json_array_elements_text(CAST(:posts AS json)) AS post""",
+    "served": f"SELECT record, prediction FROM decisions WHERE id = ANY({_IDS}) ORDER BY id",
+    "judged": f"""
+        SELECT prediction, label FROM decisions JOIN outcomes ON decision_id = id
+        WHERE id = ANY({_IDS}) AND version = :version ORDER BY id""",
+}
+_QUERIES = {"sqlite": _SQLITE, "postgresql": _POSTGRESQL}
 
 
 @dataclass(frozen=True)
@@ -59,54 +96,33 @@ class Census:
         """The ids of `most` rows spread over the stretch, or of all if it has no more."""
         if not (most and stretch.count):
             return []
-        key, rows = stretch.index
         run = min(_STRIDE, -(-most * _STRIDE // stretch.count))
-        query = f"""
-            SELECT (SELECT json_group_array({key}) FROM (
-                SELECT {key} FROM {rows} AND {key} BETWEEN post.value AND :last
-                ORDER BY {key} LIMIT :run
-            )) FROM json_each(:posts) AS post
-        """
-        runs = self._ask(query, posts=_json(stretch.posts), last=stretch.last, run=run)
+        posts = _json(stretch.posts)
+        runs = self._ask("runs", stretch.index, posts=posts, last=stretch.last, run=run)
         return thinned([id for (ids,) in runs for id in msgspec.json.decode(ids)], most)
 
     def served(self, ids: list[int]) -> Iterator[tuple[list[Any], list[Any]]]:
         """Records and their predictions, a part at a time."""
-        query = "SELECT record, prediction FROM json_each(:ids) CROSS JOIN decisions"
         for start in range(0, len(ids), _READ_AT_ONCE):
             part = _json(ids[start : start + _READ_AT_ONCE])
-            rows = self._ask(f"{query} ON decisions.id = value", ids=part)
+            rows = self._ask("served", _DECISIONS, ids=part)
             yield _decoded(rows, 0), _decoded(rows, 1)
 
     def judged(self, ids: list[int]) -> tuple[list[Any], list[str]]:
         """The predictions that this version made among these, and their outcomes."""
-        query = """
-            SELECT prediction, label FROM json_each(:ids)
-            CROSS JOIN decisions ON decisions.id = value AND version = :version
-            CROSS JOIN outcomes ON decision_id = value
-        """
-        rows = self._ask(query, ids=_json(ids))
+        rows = self._ask("judged", _DECISIONS, ids=_json(ids))
         return _decoded(rows, 0), [label for _, label in rows]
 
     def _survey(self, index: _Index, first: int, last: int) -> Stretch:
-        key, rows = index
-        onwards = f"SELECT {key} FROM {rows} AND {key} BETWEEN {{}} AND :last ORDER BY {key}"
-        query = f"""
-            WITH RECURSIVE posts(post) AS (
-                SELECT ({onwards.format(":first")} LIMIT 1)
-                UNION ALL
-                SELECT ({onwards.format("post")} LIMIT 1 OFFSET {_STRIDE})
-                FROM posts WHERE post IS NOT NULL
-            ) SELECT post FROM posts WHERE post IS NOT NULL
-        """
-        posts = [post for (post,) in self._ask(query, first=first, last=last)]
-        rest = self._ask(onwards.format(":first"), first=posts[-1], last=last) if posts else []
+        posts = [post for (post,) in self._ask("posts", index, first=first, last=last)]
+        rest = self._ask("rest", index, first=posts[-1], last=last) if posts else []
         count = _STRIDE * len(posts[:-1]) + len(rest)
         return Stretch(index, count, posts, rest[-1][0] if rest else last)
 
-    def _ask(self, query: str, **values: int | str) -> Sequence[Any]:
+    def _ask(self, name: str, index: _Index, **values: int | str) -> Sequence[Any]:
         with self._log.read() as connection:
-            return connection.exec_driver_sql(query, self._subject | values).all()
+            query = _QUERIES[connection.dialect.name][name].format_map(index._asdict())
+            return connection.execute(text(query), self._subject | values).all()
 
 
 def thinned(items: list[T], most: int) -> list[T]:

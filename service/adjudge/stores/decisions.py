@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
+from time import perf_counter
 from typing import Any, TypeVar
 
 import msgspec
 from sqlalchemy import Connection
 
 from adjudge.errors import ConflictError
-from adjudge.storage.log import Entry, LogFile
+from adjudge.storage.log import Entry, Log
 from adjudge.stores.history import History
 from adjudge.stores.receipts import Answered, Once, issue, recall
 
@@ -39,9 +40,10 @@ def entry(model: str, version: int, key: str, record: Any, prediction: dict[str,
 
 
 class Decisions:
-    def __init__(self, file: LogFile) -> None:
+    def __init__(self, file: Log) -> None:
         self.file = file
         self.history = History(file)
+        self.on_commit: Callable[[float], None] = lambda seconds: None
         self._waiting: SimpleQueue[_Append | _Step | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="decision log", daemon=True)
         self._writer.start()
@@ -91,10 +93,12 @@ class Decisions:
             taken = [self._waiting.get()]
             taken += [self._waiting.get() for _ in range(self._waiting.qsize())]
             closing = None in taken
+            started = perf_counter()
             if appends := [append for append in taken if isinstance(append, tuple)]:
                 self._commit(appends)
             if steps := [step for step in taken if isinstance(step, _Step)]:
                 self._transact(steps)
+            self.on_commit(perf_counter() - started)
 
     def _transact(self, steps: list[_Step]) -> None:
         results: list[Any] = []

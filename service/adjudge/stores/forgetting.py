@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, select
 
-from adjudge.storage.log import LogFile, first_id_at
+from adjudge.storage.log import Log, first_id_at
 from adjudge.storage.log_schema import decisions
 from adjudge.stores import receipts
 
@@ -13,7 +13,7 @@ _DELETED_AT_ONCE = 1000
 _PAUSE_SECONDS = 0.002  # The lock is not fair: without a pause, predictions could starve.
 
 
-def forget(log: LogFile, ids: list[int]) -> None:
+def forget(log: Log, ids: list[int]) -> None:
     for start in range(0, len(ids), _DELETED_AT_ONCE):
         part = ids[start : start + _DELETED_AT_ONCE]
         with log.write() as connection:
@@ -22,7 +22,7 @@ def forget(log: LogFile, ids: list[int]) -> None:
         time.sleep(_PAUSE_SECONDS)
 
 
-def forget_oldest(log: LogFile, before: datetime) -> int:
+def forget_oldest(log: Log, before: datetime) -> int:
     """Delete some of the decisions made before a time, and count them. 0 means none are left."""
     expired = select(decisions.c.id).where(decisions.c.id < first_id_at(before.timestamp()))
     oldest = expired.order_by(decisions.c.id).limit(_DELETED_AT_ONCE).correlate(None)

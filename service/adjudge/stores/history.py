@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, false, func, select
 
 from adjudge.errors import NotFoundError
 from adjudge.settings import Settings
-from adjudge.storage.log import LARGEST_ID, LogReader, first_id_at, log_path, time_of
+from adjudge.storage.log import LARGEST_ID, LogReader, first_id_at, time_of
+from adjudge.storage.log_choice import read_log
 from adjudge.storage.log_schema import decisions, outcomes
+from adjudge.storage.schema import LARGEST_INTEGER
 from adjudge.stores.rows import Row
 
 UNKNOWN_ID = "No decision has this id. Send the `id` of a prediction, as text."
@@ -94,6 +96,8 @@ class Search:
         """One bound on each side: given two, SQLite may seek by the looser and scan the rest."""
         wanted = {"model": self.model, "version": self.version, "decision": self.decision}
         found = [decisions.c[name] == value for name, value in wanted.items() if value is not None]
+        if self.version is not None and not 0 < self.version <= LARGEST_INTEGER:
+            return [false()]
         if self.since:
             after = max(after, first_id_at(self.since.timestamp()) - 1)
         if self.until:
@@ -118,7 +122,7 @@ class History:
 
     @classmethod
     def open(cls, settings: Settings) -> "History":
-        return cls(LogReader(log_path(settings)))
+        return cls(read_log(settings))
 
     def get(self, decision_id: str) -> Decision:
         found = self._read(_everything().where(decisions.c.id == parse_id(decision_id)))

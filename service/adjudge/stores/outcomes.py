@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 from sqlalchemy import delete, insert, select
 
-from adjudge.storage.log import LogFile
+from adjudge.storage.log import Log
 from adjudge.storage.log_schema import decisions, outcomes
 from adjudge.storage.schema import now
 from adjudge_models.errors import Fault
@@ -24,7 +24,7 @@ class Tally(BaseModel, use_attribute_docstrings=True):
 
 
 class Outcomes:
-    def __init__(self, log: LogFile) -> None:
+    def __init__(self, log: Log) -> None:
         self._log = log
 
     def deciders(self, ids: Collection[int]) -> dict[int, tuple[str, int]]:

@@ -11,7 +11,7 @@ from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
-from adjudge.storage.schema import models, now, switches, versions
+from adjudge.storage.schema import LARGEST_INTEGER, models, now, switches, versions
 from adjudge.stores.rows import Page, Row, Window, read_page
 from adjudge.stores.versions import (
     Action,
@@ -26,7 +26,6 @@ from adjudge.stores.versions import (
 from adjudge_models import Pipeline
 
 _HAS_VERSIONS = exists().where(versions.c.model == models.c.name)
-_LARGEST_INTEGER = 2**31 - 1
 _NO_SHADOW = {"shadow_version": None, "shadow_since": None}
 
 
@@ -244,7 +243,7 @@ def _live(connection: Connection, name: str) -> int | None:
 
 
 def _find(connection: Connection, query: Select[Any], name: str, number: int) -> Any:
-    if 0 < number <= _LARGEST_INTEGER:
+    if 0 < number <= LARGEST_INTEGER:
         row = connection.execute(query.where(_is_version(name, number))).first()
         if row is not None:
             return row

@@ -1,28 +1,26 @@
 """The events behind velocity features: an index of the decision log, by entity and time.
 
 The log is the truth. A worker remembers the entities that it met lately, and at the start of each
-write transaction takes in what others have logged since. Rows travel as JSON, one statement for
-many, since each step of a statement trades the GIL with the event loop.
+write transaction takes in what others have logged since.
 """
 
 import math
-import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Any, cast
+from typing import Any
 from zlib import crc32
 
 import msgspec
 from sqlalchemy import Connection
 
 from adjudge.storage.log import first_id_at, time_of
+from adjudge.stores.velocity_sql import run
 from adjudge_models.velocity.features import Event, Velocity
 from adjudge_models.velocity.track import Track
 
 _MOST_REMEMBERED = 200_000  # Events, apart from those of the busiest entity.
 _EVENTS_A_TRACK = 4  # What an empty track weighs.
-_INDEXED_AT_ONCE = 2_000
 _LONGEST_PAUSE = 60.0  # After it, reading entities afresh beats reading all that was missed.
 _LONGEST_LEAD = 86_400.0  # How far ahead of the server's clock an old record's time may have been.
 _SLACK = 1.25  # Tracks reach this many windows back, so a late event seldom needs another read.
@@ -62,12 +60,12 @@ class Stream:
         ):
             self._forget()
         elif through > self._through:
-            self._remember(_json_rows(connection, _SINCE, self._through, self._id))
+            self._remember(_json_rows(connection, "since", self._through, self._id))
         self._through, self._removals = through, removals
         if newest > through:
             self._index_others(connection)
         if self._began is None:
-            first = _run(connection, _FIRST, (start, self._id)).fetchone()
+            first = run(connection, "first", start, self._id).fetchone()
             self._began = _decode(first[0])[2] if first else None
         return bool(self._through >= newest)
 
@@ -106,15 +104,16 @@ class Stream:
             for decision, e in zip(ids, own, strict=True)
             if e
         ]
-        _run(connection, _INSERT, (self._id, _encode(rows).decode()))
-        _run(connection, _ADVANCE, (ids[-1], self._id))
+        run(connection, "insert", self._id, _encode(rows).decode())
+        run(connection, "advance", ids[-1], self._id)
         self._through = ids[-1]
 
     def _state(self, connection: Connection) -> tuple[int, int, int, int, int]:
         names = self._model, self._definition
-        if not (found := _run(connection, _STATE, names).fetchone()):
-            _run(connection, _CREATE, (*names, self._horizon()))
-            found = _run(connection, _STATE, names).fetchone()
+        if not (found := run(connection, "state", *names).fetchone()):
+            start = self._horizon()
+            run(connection, "create", *names, start, start)
+            found = run(connection, "state", *names).fetchone()
         return tuple(found)
 
     def _horizon(self) -> int:
@@ -126,7 +125,7 @@ class Stream:
     def _index_others(self, connection: Connection) -> None:
         """Makes events of decisions by versions with other features, or none."""
         after = max(self._through, self._horizon())
-        logged = _run(connection, _LOGGED, (self._model, after)).fetchall()
+        logged = run(connection, "logged", self._model, after).fetchall()
         ids = [number for number, _ in logged] or [after]
         events, _ = self._velocity.read_events([_decode(record) for _, record in logged] or [{}])
         self.store(connection, ids, events)
@@ -146,7 +145,7 @@ class Stream:
         entities = list(wanted)
         for entity in entities:
             self._tracks[entity] = Track(self._velocity.groups[entity[0]].questions)
-        found = _json_rows(connection, _OF_ENTITIES, _encode(asked).decode())
+        found = _json_rows(connection, "of_entities", _encode(asked).decode())
         # Entities can share a bucket.
         own_events = [event for at, event in found if entities[at] == (event[0], event[1])]
         self._remember(sorted(own_events, key=itemgetter(2)))
@@ -172,41 +171,7 @@ def _tick(at: float) -> int:
     return math.floor(max(-_LARGEST_TICK, min(at, _LARGEST_TICK)))
 
 
-def _run(connection: Connection, statement: str, values: Sequence[Any]) -> sqlite3.Cursor:
-    # Straight to the driver: SQLAlchemy would cost more than these statements do.
-    return cast(sqlite3.Connection, connection.connection.driver_connection).execute(
-        statement, values
-    )
-
-
-def _json_rows(connection: Connection, query: str, *values: Any) -> list[Any]:
-    [(joined,)] = _run(connection, query, values)
+def _json_rows(connection: Connection, query: str, *values: object) -> list[Any]:
+    [(joined,)] = run(connection, query, *values).fetchall()
     rows: list[Any] = _decode(f"[{joined or ''}]")
     return rows
-
-
-_STATE = """
-    SELECT id, start, through, removals,
-        coalesce((SELECT max(id) FROM decisions WHERE model = ?1), 0)
-    FROM velocity_streams WHERE model = ?1 AND definition = ?2"""
-_CREATE = """
-    INSERT INTO velocity_streams (model, definition, start, through, removals)
-    VALUES (?1, ?2, ?3, ?3, 0)"""
-_ADVANCE = "UPDATE velocity_streams SET through = ? WHERE id = ?"
-_LOGGED = f"""
-    SELECT id, record FROM decisions WHERE model = ? AND id > ?
-    ORDER BY id LIMIT {_INDEXED_AT_ONCE}"""
-_FIRST = """
-    SELECT event FROM velocity_events WHERE decision_id > ? AND stream = ?
-    ORDER BY decision_id LIMIT 1"""
-_SINCE = "SELECT group_concat(event) FROM velocity_events WHERE decision_id > ? AND stream = ?"
-_OF_ENTITIES = """
-    SELECT group_concat('[' || asked.key || ',' || event || ']')
-    FROM json_each(?) AS asked CROSS JOIN velocity_events
-    WHERE bucket = json_extract(asked.value, '$[0]')
-        AND tick >= json_extract(asked.value, '$[1]')"""
-_INSERT = """
-    INSERT INTO velocity_events (stream, decision_id, bucket, tick, event)
-    SELECT ?, json_extract(value, '$[0]'), json_extract(value, '$[1]'),
-        json_extract(value, '$[2]'), json_extract(value, '$[3]')
-    FROM json_each(?)"""

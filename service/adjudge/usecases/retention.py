@@ -6,7 +6,7 @@ from datetime import timedelta
 import structlog
 
 from adjudge.errors import AdjudgeError
-from adjudge.storage.log import LogFile
+from adjudge.storage.log import Log
 from adjudge.storage.schema import now
 from adjudge.stores.forgetting import forget_oldest
 
@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 0.02  # Leaves most of the log's time to predictions.
 _log = structlog.get_logger()
 
 
-async def expire_decisions(log: LogFile, days: float) -> None:
+async def expire_decisions(log: Log, days: float) -> None:
     kept = timedelta(days=days)
     while True:
         try:

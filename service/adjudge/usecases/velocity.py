@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 
 from adjudge.errors import BusyError, ConflictError, UnavailableError
 from adjudge.metrics import Metrics
-from adjudge.storage.log import LogFile
+from adjudge.storage.log import Log
 from adjudge.stores import receipts
 from adjudge.stores.decisions import entry
 from adjudge.stores.receipts import Answered, Once
@@ -58,7 +58,7 @@ class _Admitted:
 
 
 class VelocityScoring:
-    def __init__(self, log: LogFile | None, metrics: Metrics, most_waiting_records: int) -> None:
+    def __init__(self, log: Log | None, metrics: Metrics, most_waiting_records: int) -> None:
         self._log = log
         self._metrics = metrics
         self._room = most_waiting_records
@@ -164,7 +164,7 @@ def _admit(turn: list[Asked]) -> tuple[list[_Admitted], list[list[Event]]]:
 
 
 def _decide(
-    log: LogFile,
+    log: Log,
     connection: Connection,
     stream: Stream,
     admitted: list[_Admitted],

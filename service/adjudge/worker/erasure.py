@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from adjudge.errors import AdjudgeError
-from adjudge.storage.log import LogFile
+from adjudge.storage.log import Log, LogFile
 from adjudge.stores.forgetting import forget
 from adjudge.stores.history import History, Search
 from adjudge.stores.registry import Registry
@@ -19,6 +19,14 @@ from adjudge_models.columns.spelling import fold, label_key, spell
 
 _LARGEST_EXACT = 10**15
 _READ_BYTES = 2**24
+
+
+def erase_rows(work: Erase, log: Log, registry: Registry) -> int:
+    """All that can be done in a database whose files are not ours."""
+    ids, _ = _find(work, History(log), registry)
+    if not work.dry_run:
+        forget(log, ids)
+    return len(ids)
 
 
 def erase(work: Erase, path: Path, registry: Registry) -> int:

@@ -8,14 +8,15 @@ from adjudge.files.upload import read_upload
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
-from adjudge.storage.database import Database
-from adjudge.storage.log import LogFile, log_path
+from adjudge.storage.database import Database, postgres_url
+from adjudge.storage.log import log_path
+from adjudge.storage.log_choice import open_log
 from adjudge.stores.datasets import StoredTable
 from adjudge.stores.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.work import Erase, ExportLog, RecordOutcomes
-from adjudge.worker.erasure import erase
+from adjudge.worker.erasure import erase, erase_rows
 from adjudge.worker.log_export import export_log
 
 LogWork = Erase | ExportLog | RecordOutcomes
@@ -28,10 +29,13 @@ def perform_on_log(work: LogWork, blobs: Blobs, settings: Settings) -> object:
     with closing(Database(settings)) as database:
         registry = Registry(database, blobs, Changes(settings.folder("run") / "changes"))
         if isinstance(work, Erase):
+            if postgres_url(settings):
+                with closing(open_log(settings)) as log:
+                    return erase_rows(work, log, registry)
             return erase(work, log_path(settings), registry)
         if isinstance(work.rows, StoredTable):
             sheet = load_sheet(work.rows.read(blobs))
         else:
             sheet, _ = read_upload(work.rows, FileOptions(), settings)
-        with closing(LogFile(log_path(settings))) as log:
+        with closing(open_log(settings)) as log:
             return Labelling(Outcomes(log), registry).record(sheet, work.skip_bad_rows)

@@ -1,0 +1,65 @@
+"""Connections to PostgreSQL. Its driver is optional, so this is imported only where it is used."""
+
+import select
+from collections.abc import Mapping
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import DisconnectionError
+
+# Each end gives up on the other after about 10 s of silence: a server then answers 503, and
+# PostgreSQL frees the locks of a host that is gone. The URL can override the first set.
+_CLIENT = {
+    "application_name": "adjudge",
+    "client_encoding": "utf8",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+}
+_SESSION = {
+    "tcp_keepalives_idle": "5",
+    "tcp_keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+    "lock_timeout": "30s",
+    # Whoever waited for a lock must then see what its holder wrote.
+    "default_transaction_isolation": "read committed",
+    "jit": "off",
+}
+
+
+def storable(text: str) -> str:
+    """PostgreSQL's text cannot hold a NUL. Within JSON it is escaped, and so is kept."""
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
+
+
+def connect(url: URL, session: Mapping[str, str] | None = None, **options: Any) -> Engine:
+    """An engine whose connections have these `session` settings too."""
+    url = url.set(drivername="postgresql+psycopg", query=_CLIENT | dict(url.query))
+    engine = create_engine(url, hide_parameters=True, **options)
+    wanted = _SESSION | dict(session or {})
+
+    def configure(connection: psycopg.Connection[Any], _: object) -> None:
+        connection.adapters.register_dumper(str, _TextDumper)
+        connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in wanted.items()))
+        connection.commit()
+
+    event.listen(engine, "connect", configure)
+    event.listen(engine, "checkout", _replace_if_closed)
+    return engine
+
+
+class _TextDumper(StrDumperUnknown):
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(storable(obj))
+
+
+def _replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
+    # An idle connection has nothing to read but its end, so no round trip is needed to tell.
+    poll = select.poll()
+    poll.register(connection.fileno(), select.POLLIN)
+    if poll.poll(0):
+        raise DisconnectionError
