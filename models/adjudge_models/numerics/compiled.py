@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import psutil
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,16 +54,34 @@ def release_compiler() -> None:
                 ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)
 
 
+class _Folder(UserProvidedCacheLocator):  # type: ignore[misc]
+    """Numba would refuse a folder that it cannot write to, such as one on a read-only root."""
+
+    @classmethod
+    def from_function(cls, py_func: Any, py_file: str) -> "_Folder":
+        return cls(py_func, py_file)
+
+
+class _InFolder(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Folder,)
+
+
 class _MachineCodeCache(FunctionCache):  # type: ignore[misc]
     """Loads a kernel without the compiler's registries, which cost 25 MB and 0.3 s.
 
     Finished machine code needs only Numba's runtime. On a miss the compiler loads them itself.
     """
 
+    _impl_class = _InFolder
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
+        with suppress(OSError):
             return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # The kernel still runs, and the next process compiles it again.
+            self._save_overload(sig, data)
 
 
 def _compile(function: F, **options: Any) -> F:
