@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+# These run again on PostgreSQL and S3.
+STORAGE_TESTS := batches database decisions idempotency log monitoring outcomes registry velocity
 
 .PHONY: help demo test integration lint lock docs kernels
 
@@ -15,6 +17,7 @@ test: .venv/dev.installed kernels ## Run every test that needs no outside data
 
 integration: .venv/dev.installed .venv/clients.installed kernels ## Run the integration tests (DATA=folder of real tables)
 	$(BIN)/pytest -q -rs tests/integration $(if $(DATA),--data="$(DATA)")
+	$(BIN)/pytest -q -rs --backends $(STORAGE_TESTS:%=tests/service/test_%.py)
 
 lint: .venv/dev.installed ## Check style, types and layers
 	$(BIN)/ruff check .
@@ -30,8 +33,10 @@ LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-versio
 
 lock: .venv/dev.installed ## Pin the dependencies of pyproject.toml in requirements/
 	$(LOCK) --output-file requirements/runtime.txt
-	$(LOCK) --output-file requirements/dev.txt --group dev --constraints requirements/runtime.txt \
+	$(LOCK) --output-file requirements/image.txt --all-extras --constraints requirements/runtime.txt \
 		--no-annotate
+	$(LOCK) --output-file requirements/dev.txt --all-extras --group dev \
+		--constraints requirements/image.txt --no-annotate
 	$(subst pyproject.toml,requirements/clients.in,$(LOCK)) --output-file requirements/clients.txt \
 		--no-annotate
 

@@ -42,6 +42,9 @@ class ContradictionError(InputError):
         super().__init__(f"A row {problem}")
         self.row, self.problem = row, problem
 
+    def __reduce__(self) -> tuple[type["ContradictionError"], tuple[int, str]]:
+        return ContradictionError, (self.row, self.problem)
+
 
 def notice(code: str, message: str, field: str | None = None) -> Notice:
     return {"field": field, "code": code, "message": message}

@@ -27,9 +27,15 @@ def stored(kind: str) -> Callable[[type[T]], type[T]]:
 
     def register(cls: type[T]) -> type[T]:
         _CLASSES[kind], _KINDS[cls] = cls, kind
+        cls.__getstate__ = _fields_of  # type: ignore[method-assign, assignment]
         return dataclasses.dataclass(frozen=True, eq=False)(cls)
 
     return register
+
+
+def _fields_of(part: Any) -> dict[str, Any]:
+    """All that a copy takes. What is cached can be laid out for one process's memory."""
+    return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
 
 
 def to_plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Independent fits, side by side."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import joblib
@@ -11,16 +12,22 @@ T = TypeVar("T")
 
 
 def fan_out(work: Callable[[int, Run], T], count: int, run: Run) -> list[T]:
-    """Does `work` for 0..count-1 side by side, sharing out the threads and pooling the progress."""
+    """Does `work` for 0..count-1 side by side, sharing out the threads and pooling the progress.
+
+    On a cluster `work` is a copy, so only what it returns comes back.
+    """
     done = [0.0] * count
 
-    def start(index: int) -> T:
-        def progress(share: float) -> None:
-            done[index] = share
-            run.progress(sum(done) / count)
+    def report(index: int, share: float) -> None:
+        done[index] = share
+        run.progress(sum(done) / count)
 
-        result = work(index, Run(run.seed, max(1, run.threads // count), progress))
-        progress(1.0)
+    if run.cluster and count > 1:
+        return run.cluster.spread(work, count, run.seed, report)
+
+    def start(index: int) -> T:
+        result = work(index, Run(run.seed, max(1, run.threads // count), partial(report, index)))
+        report(index, 1.0)
         return result
 
     parallel = joblib.Parallel(min(count, run.threads), prefer="threads", batch_size=1)

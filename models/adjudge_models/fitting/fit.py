@@ -85,7 +85,7 @@ def fit_predictor(
 
 
 def _search(auto: Auto, trial: Trial, run: Run) -> list[Path]:
-    started, candidates = time.monotonic(), auto.candidates(trial.lesson)
+    started, candidates = time.time(), auto.candidates(trial.lesson)
     given, styles = trial.refine, {candidate.style for candidate in candidates}
 
     def with_crosses(lesson: Lesson) -> Lesson:
@@ -95,10 +95,11 @@ def _search(auto: Auto, trial: Trial, run: Run) -> list[Path]:
     trial = replace(trial, refine=with_crosses)
     folds = fan_out(lambda i, _: trial.folds(i, styles), len(trial.plan.splits), run.part(0, 0.1))
     end = started + _SEARCH_SHARE * (auto.seconds or np.inf)
+    abreast = (run.cluster or run).threads
 
     def trace(index: int, own: Run) -> Path:
         # Each gets its share of the time that is left, so the last is not starved by the first.
-        now, turns = time.monotonic(), math.ceil((len(candidates) - index) / run.threads)
+        now, turns = time.time(), math.ceil((len(candidates) - index) / abreast)
         timed, candidate = replace(trial, deadline=now + (end - now) / turns), candidates[index]
         return candidate.trace(timed, [fold[candidate.style] for fold in folds], own)
 

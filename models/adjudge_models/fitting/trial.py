@@ -36,6 +36,7 @@ class Trial:
     refine: Refine
     seed: int
     deadline: float = np.inf
+    """In Unix time, which means the same on every machine of a cluster."""
 
     @cached_property
     def target(self) -> Floats:
@@ -85,7 +86,7 @@ class Path:
 
     def is_over(self, patience: int) -> bool:
         """Whether time is up, or the last steps have gained next to nothing."""
-        if time.monotonic() > self.trial.deadline:
+        if time.time() > self.trial.deadline:
             return True
         before = min(self.totals[:-patience], default=np.inf)
         return not min(self.totals[-patience:]) < before - 1e-5 * self.totals[0]
