@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, exists, insert, select, update
 
-from adjudge.errors import ConflictError, NotFoundError
+from adjudge.errors import ConflictError, DamagedError, NotFoundError
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
@@ -46,7 +46,11 @@ class Registry:
         """The version's joblib file, checked against its checksum."""
         with self._database.read() as connection:
             row = _find(connection, select(versions.c.artifact, versions.c.sha256), name, number)
-        return artifacts.verify(self._blobs.get(row.artifact), row.sha256, _title(name, number))
+        try:
+            content = self._blobs.get(row.artifact)
+        except DamagedError as error:
+            raise DamagedError(f"{_title(name, number)} cannot be read. {error}") from error
+        return artifacts.verify(content, row.sha256, _title(name, number))
 
     def load(self, name: str, number: int) -> Pipeline:
         return artifacts.loads(self.artifact(name, number), _title(name, number))
