@@ -20,8 +20,9 @@ from pathlib import Path
 
 import psycopg
 from obstore.exceptions import BaseError
-from obstore.store import from_url
+from obstore.store import LocalStore, from_url
 
+from adjudge.settings import Settings
 from tests.servers import until
 
 HOST = "127.0.0.1"
@@ -35,6 +36,28 @@ def free_ports(count):
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
         return [one.getsockname()[1] for one in held]
+
+
+def settings_of(data_dir, given):
+    """The storage that a server with these settings has, to open in this process."""
+    return Settings(
+        data_dir=data_dir,
+        database_url=given.get("database_url"),
+        artifact_url=given.get("artifact_url"),
+        artifact_options=json.loads(given.get("artifact_options", "{}")),
+    )
+
+
+def blob_store(settings):
+    """The blobs as another program would see them."""
+    if settings.artifact_url is None:
+        return LocalStore(settings.folder("blobs"))
+    options = {name: text.get_secret_value() for name, text in settings.artifact_options.items()}
+    return from_url(settings.artifact_url, config=options, client_options={"allow_http": True})
+
+
+def blob_names(settings):
+    return {found["path"] for found in blob_store(settings).list().collect()}
 
 
 class _Backend:

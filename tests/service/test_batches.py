@@ -6,6 +6,7 @@ import random
 import polars as pl
 import pytest
 
+from tests.backends import blob_names, blob_store
 from tests.servers import CREDIT, as_csv, loans, ok, refused, until
 
 
@@ -114,21 +115,22 @@ def test_what_is_known_to_be_wrong_is_refused_at_once(server, api, credit, datas
     refused(api.post(path, json={"dataset": dataset, "version": 99}), 404)
 
 
-def test_a_batch_is_listed_checked_and_deleted(server, api, dataset, model):
+def test_a_batch_is_listed_checked_and_deleted(server, storage, api, dataset, model):
     server.train(model, dataset=dataset, **CREDIT)
-    before = set(server.data_dir.glob("blobs/batches/*"))
+    before = blob_names(storage)
     job = score(server, model, loans(10), format="parquet")
-    files = set(server.data_dir.glob("blobs/batches/*")) - before
+    files = {name for name in blob_names(storage) - before if name.startswith("batches/")}
     assert pl.read_parquet(download(server, job)).height == 10
     assert ok(api.get(f"/models/{model}/batches"))["items"] == [job["result"]]
     assert ok(api.get(f"/batches/{job['id']}")) == job["result"]
     assert len(files) == 2
+    store = blob_store(storage)
     for file in files:
-        file.write_bytes(file.read_bytes()[:-1])
+        store.put(file, store.get(file).bytes()[:-1])
     refused(api.get(f"/batches/{job['id']}/download"), 409)
     ok(api.delete(f"/batches/{job['id']}"), 204)
     refused(api.get(f"/batches/{job['id']}/download"), 404)
-    assert not any(file.exists() for file in files)
+    assert not files & blob_names(storage)
 
 
 def test_a_batch_can_be_cancelled_and_keeps_the_version_it_was_asked_of(server, api, model):

@@ -6,15 +6,14 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, select, text, update
 
 from adjudge.errors import UnavailableError
-from adjudge.settings import Settings
 from adjudge.storage import schema
 from adjudge.storage.database import Database
 
 
 @pytest.fixture
-def databases(tmp_path):
+def databases(empty_storage):
     """Four handles on one database, which they all migrated at once."""
-    handles = [Database(Settings(data_dir=tmp_path, database_url=None)) for _ in range(4)]
+    handles = [Database(empty_storage) for _ in range(4)]
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(Database.migrate, handles))
     yield handles

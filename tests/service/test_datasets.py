@@ -1,5 +1,6 @@
 import pytest
 
+from tests.backends import blob_names
 from tests.servers import as_csv, loans, ok, refused
 
 ROWS = loans(60)
@@ -15,7 +16,7 @@ def test_a_body_a_form_and_records_give_the_same_table(api):
     assert [c["type"] for c in raw["columns"]] == ["number", "number", "label", "label"]
 
 
-def test_get_list_and_delete(server, api):
+def test_get_list_and_delete(storage, server, api):
     made = ok(api.post("/datasets", content=as_csv(ROWS)), 201)
     path = f"/datasets/{made['id']}"
     assert ok(api.get(path)) == made
@@ -23,7 +24,7 @@ def test_get_list_and_delete(server, api):
     ok(api.delete(path), 204)
     refused(api.get(path), 404)
     refused(api.delete(path), 404)
-    assert not list(server.data_dir.rglob(f"{made['id']}*"))
+    assert not any(made["id"] in name for name in blob_names(storage))
 
 
 @pytest.mark.parametrize(
@@ -41,9 +42,9 @@ def test_get_list_and_delete(server, api):
         (b'{"records": [{"a": [1]}]}', "nested"),
     ],
 )
-def test_a_bad_upload_names_its_cause_and_stores_nothing(server, api, content, cause):
+def test_a_bad_upload_names_its_cause_and_stores_nothing(server, storage, api, content, cause):
     def stored():
-        return sorted(p for f in ("blobs", "spool") for p in (server.data_dir / f).rglob("*"))
+        return blob_names(storage), list((server.data_dir / "spool").iterdir())
 
     before = stored(), ok(api.get("/datasets"))["total"]
     detail = refused(api.post("/datasets", content=content), 422)["detail"]

@@ -12,8 +12,9 @@ import pytest
 from adjudge.errors import UnavailableError
 from adjudge.storage import log
 from adjudge.storage.log import LogFile
+from adjudge.storage.log_choice import open_log
 from adjudge.stores.decisions import Decisions, entry
-from adjudge.stores.history import History
+from adjudge.stores.history import History, Search
 from tests.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(1200, seed=2)
@@ -54,11 +55,11 @@ def test_a_decision_is_kept_with_its_own_record(server, api, credit, count):
 
 
 @pytest.mark.parametrize("count", [2, 1200])
-def test_a_refused_request_logs_nothing(server, api, credit, count):
-    counting = (server.data_dir / "decisions.db", "SELECT count(*) FROM decisions")
-    before = execute(*counting)
+def test_a_refused_request_logs_nothing(storage, api, credit, count):
+    history = History.open(storage)
+    before = history.count(Search())
     refused(api.post(f"/models/{credit}/predict", json={"records": [*RECORDS[:count], {}]}), 422)
-    assert execute(*counting) == before
+    assert history.count(Search()) == before
 
 
 @pytest.mark.parametrize("unknown", ["1", "abc", "-1", "²", "9" * 19, "9" * 5000])
@@ -102,9 +103,9 @@ def test_answers_and_their_log_survive_a_kill_under_load(start_server):
         assert int(repeated["id"]) > int(prediction["id"])
 
 
-def test_writers_that_share_a_log_never_share_an_id(tmp_path):
+def test_writers_that_share_a_log_never_share_an_id(empty_storage):
     def write(count):
-        with closing(LogFile(tmp_path / "log.db")) as file:
+        with closing(open_log(empty_storage)) as file:
             firsts = [file.append(entries(count)) for _ in range(10)]
             lasts = [History(file).get(str(first + count - 1)).record for first in firsts]
             assert lasts == [{"row": count - 1}] * 10
@@ -115,8 +116,8 @@ def test_writers_that_share_a_log_never_share_an_id(tmp_path):
     assert len(ids) == 4580
 
 
-def test_ids_follow_the_clock_but_never_go_back(tmp_path, monkeypatch):
-    with closing(LogFile(tmp_path / "log.db")) as file:
+def test_ids_follow_the_clock_but_never_go_back(empty_storage, monkeypatch):
+    with closing(open_log(empty_storage)) as file:
         now = time.time()
         first = file.append(entries(1))
         assert log.first_id_at(now) <= first <= log.first_id_at(time.time())

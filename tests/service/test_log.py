@@ -1,7 +1,6 @@
 """Searching, exporting, replaying and forgetting decisions."""
 
 import io
-import sqlite3
 from collections import Counter
 from contextlib import closing
 
@@ -10,6 +9,7 @@ import pytest
 
 from adjudge.errors import NotFoundError
 from adjudge.storage.log import LogFile
+from adjudge.storage.log_choice import open_log, read_log
 from adjudge.stores.decisions import entry
 from adjudge.stores.history import History
 from adjudge.usecases.work import Erase
@@ -85,7 +85,7 @@ def test_a_replay_gives_the_same_answer_after_a_promotion(server, api, dataset, 
     assert len(search(api, model=model)) == 20
 
 
-def test_a_person_is_erased_in_every_spelling_and_from_the_bytes(server, api, model):
+def test_a_person_is_erased_in_every_spelling_and_from_the_bytes(storage, server, api, model):
     names = [{"who": "Zoë Quill"}, {"WHO ": " ZOE\u0308  QUILL"}, {"who": "Zoë Quills"}, {}]
     notes = ["private" * 5000, "private", "kept-note", ""]
     records = [RECORDS[0] | name | {"note": note} for name, note in zip(names, notes, strict=True)]
@@ -101,16 +101,17 @@ def test_a_person_is_erased_in_every_spelling_and_from_the_bytes(server, api, mo
     refused(api.post("/decisions/erase", json=person | {"value": " "}), 422)
     counted = ok(api.post("/decisions/erase", json=person | {"dry_run": True}))
     assert counted == {"matched": 2, "erased": 0}
-    assert b"private" in stored_bytes(server.data_dir)
+    is_file = storage.database_url is None  # Only there are the bytes overwritten.
+    assert (b"private" in stored_bytes(server.data_dir)) == is_file
 
     assert ok(api.post("/decisions/erase", json=person))["erased"] == 2
     assert search(api, model=model) == [ids[3], ids[2]]
     left = stored_bytes(server.data_dir)
-    assert (b"private" in left, b"QUILL" in left, b"kept-note" in left) == (False, False, True)
-    counting = "SELECT count(*) FROM {} WHERE decision_id BETWEEN ? AND ?"
-    with closing(sqlite3.connect(server.data_dir / "decisions.db")) as database:
+    assert (b"private" in left, b"QUILL" in left, b"kept-note" in left) == (False, False, is_file)
+    counting = "SELECT count(*) FROM {} WHERE decision_id BETWEEN {} AND {}"
+    with read_log(storage).read() as connection:
         for table, count in {"outcomes": 2, "receipts": 0}.items():
-            assert database.execute(counting.format(table), ids[::-3]).fetchone() == (count,)
+            assert connection.exec_driver_sql(counting.format(table, *ids[::-3])).scalar() == count
 
 
 def test_a_number_is_erased_however_it_was_written(server, api, model):
@@ -146,8 +147,8 @@ def test_old_decisions_expire(start_server):
     until(lambda: not ok(server.api.get("/decisions"))["items"], seconds=20)
 
 
-def test_a_sample_is_even_over_time_and_over_alternating_traffic(tmp_path):
-    with closing(LogFile(tmp_path / "log.db")) as log:
+def test_a_sample_is_even_over_time_and_over_alternating_traffic(empty_storage):
+    with closing(open_log(empty_storage)) as log:
         for part in range(20):
             log.append([entry("m", 1, "k", {}, {"label": f"{part} {n % 2}"}) for n in range(1000)])
             log.append([entry("other", 1, "k", {}, {})] * 100)

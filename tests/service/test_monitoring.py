@@ -9,7 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import roc_auc_score
 
 from adjudge.storage import artifacts
-from adjudge.storage.log import LARGEST_ID, LogFile, first_id_at
+from adjudge.storage.log import LARGEST_ID, first_id_at
+from adjudge.storage.log_choice import open_log
 from adjudge.storage.log_schema import decisions, outcomes
 from adjudge.stores.census import Census
 from adjudge.usecases.work import Survey
@@ -33,8 +34,8 @@ def gauges(server, model):
 
 
 @pytest.fixture
-def log(tmp_path):
-    file = LogFile(tmp_path / "log.db")
+def log(empty_storage):
+    file = open_log(empty_storage)
     yield file
     file.close()
 

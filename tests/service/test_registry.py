@@ -6,6 +6,7 @@ import pytest
 
 from adjudge.errors import DamagedError
 from adjudge.storage import artifacts
+from tests.backends import blob_names, blob_store
 from tests.servers import CREDIT, loans, ok, refused
 
 
@@ -51,17 +52,18 @@ def test_deletion_spares_the_live_version_and_never_frees_a_number(
     assert (again["version"], again["promoted"]) == (4, True)
 
 
-def test_a_damaged_version_is_never_promoted(server, api, dataset, model):
+def test_a_damaged_version_is_never_promoted(server, storage, api, dataset, model):
     server.train(model, dataset=dataset, **CREDIT)
-    before = set(server.data_dir.rglob("*.joblib"))
+    before = blob_names(storage)
     server.train(model)
-    (file,) = set(server.data_dir.rglob("*.joblib")) - before
-    content = bytearray(file.read_bytes())
+    store = blob_store(storage)
+    (name,) = blob_names(storage) - before
+    content = bytearray(store.get(name).bytes())
     content[len(content) // 2] ^= 1
-    file.write_bytes(content)
+    store.put(name, content)
     problem = refused(api.post(f"/models/{model}/promote", json={"version": 2}), 409)
     assert f"{model} version 2" in problem["detail"]
-    file.unlink()
+    store.delete(name)
     refused(api.post(f"/models/{model}/promote", json={"version": 2}), 409)
     assert server.predict(model, loans(1))["version"] == 1
 

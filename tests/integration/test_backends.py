@@ -1,0 +1,163 @@
+"""Two servers, each with a data folder of its own, on one PostgreSQL and one S3."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from tests.cards import FRAUD, event, events, oracle
+from tests.servers import CREDIT, Server, as_csv, loans, ok, refused, until
+
+ONE = {"records": loans(1)}
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory, postgres, s3):
+    """They start at once, and so race to make the tables."""
+    shared = postgres.settings() | s3.settings() | {"job_lease_seconds": 10}
+    servers = [Server(tmp_path_factory.mktemp("host"), **shared) for _ in range(2)]
+    with ExitStack() as stack:
+        for server in servers:
+            stack.callback(server.stop)
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(Server.start, servers))
+        servers[1].train("loans", dataset=servers[0].upload(loans()), **CREDIT)
+        yield servers
+
+
+@contextmanager
+def lost(backend):
+    backend.stop()
+    try:
+        yield
+    finally:
+        backend.start()
+
+
+def test_a_key_works_on_both_until_either_revokes_it(pair):
+    here, there = pair
+    key = ok(here.api.post("/keys", json={"name": "shared", "scopes": ["read"]}), 201)
+    with here.client(key["key"]) as near, there.client(key["key"]) as far:
+        until(lambda: far.get("/models").status_code == 200, seconds=2)
+        ok(there.api.delete(f"/keys/{key['id']}"), 204)
+        until(lambda: near.get("/models").status_code == 401, seconds=2)
+
+
+def test_the_other_follows_a_switch_within_two_seconds(pair):
+    here, there = pair
+    version = here.train("loans")["version"]
+    assert there.predict("loans", loans(1))["version"] == 1
+    ok(here.api.post("/models/loans/promote", json={"version": version}))
+    until(lambda: there.predict("loans", loans(1))["version"] == version, seconds=2)
+    ok(there.api.post("/models/loans/rollback"))
+    until(lambda: here.predict("loans", loans(1))["version"] == 1, seconds=2)
+
+
+def test_each_job_is_done_once_and_seen_by_both(pair, model):
+    recipe = {"dataset": pair[0].upload(loans()), **CREDIT}
+    queued = [pair[n % 2].api.post(f"/models/{model}/train", json=recipe) for n in range(4)]
+    paths = [f"/jobs/{ok(response, 202)['id']}" for response in queued]
+    until(lambda: all(ok(pair[0].api.get(path))["ended_at"] for path in paths))
+    jobs = [ok(pair[1].api.get(path)) for path in paths]
+    assert sorted((job["result"]["version"], job["attempts"]) for job in jobs) == [
+        (version, 1) for version in (1, 2, 3, 4)
+    ]
+
+
+def test_a_decision_made_on_one_is_judged_on_the_other(pair):
+    here, there = pair
+    record = loans(1)[0] | {"note": 'a \0, a \x1e, a \\ and "é"\n'}
+    [answer] = here.predict("loans", [record])["predictions"]
+    ok(there.api.post("/outcomes", json={"outcomes": [{"id": answer["id"], "label": "bad"}]}))
+    for server in pair:
+        found = ok(server.api.get(f"/decisions/{answer['id']}"))
+        assert (found["record"], found["prediction"], found["outcome"]) == (record, answer, "bad")
+        assert ok(server.api.get("/models/loans/monitoring"))["performance"]["with_outcome"] == 1
+    assert not [file for server in pair for file in server.data_dir.rglob("*.db")]
+    assert not [file for server in pair for file in server.data_dir.glob("blobs/*")]
+
+
+def test_twins_sent_to_both_are_decided_once(pair):
+    def send(number):
+        once = {"Idempotency-Key": f"twins-{number // 8}"}
+        answer = pair[number % 2].api.post("/models/loans/predict", json=ONE, headers=once)
+        return number // 8, ok(answer)["predictions"][0]["id"]
+
+    with ThreadPoolExecutor(8) as threads:
+        answers = set(threads.map(send, range(80)))
+    assert len(answers) == len({id for _, id in answers}) == 10
+
+
+def test_velocity_counts_what_both_decided_and_forgets_what_either_erased(pair):
+    pair[0].train("cards", dataset=pair[0].upload(events()), **FRAUD)
+
+    def send(number, record):
+        return pair[number % 2].predict("cards", [record])["predictions"][0], record
+
+    with ThreadPoolExecutor(8) as threads:
+        answers = list(threads.map(send, range(200), events(200, seed=5, cards=2)))
+    answers.sort(key=lambda sent: int(sent[0]["id"]))
+    assert [answer["velocity"] for answer, _ in answers] == oracle([sent for _, sent in answers])
+
+    def count(minute):
+        return send(minute, event(f"10:0{minute}", card="to-erase"))[0]["velocity"]["count"]
+
+    assert [count(minute) for minute in range(3)] == [0, 1, 2]
+    ok(pair[1].api.post("/decisions/erase", json={"column": "card", "value": "to-erase"}))
+    assert count(4) == 0
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/models/a%00b",
+        "/datasets/a%00b",
+        "/jobs?model=a%00b",
+        "/decisions?decision=a%00b",
+        f"/decisions?version={2**31}",
+        f"/models/loans/versions/{2**31}",
+        f"/models/loans/monitoring?version={2**31}",
+        f"/jobs?offset={2**31}",
+    ],
+)
+def test_a_value_that_postgresql_cannot_hold_finds_nothing(pair, path):
+    response = pair[0].api.get(path)
+    assert response.status_code in (404, 422) or ok(response)["items"] == []
+
+
+def test_a_lost_database_is_a_503_and_loses_nothing(pair, postgres):
+    before = pair[0].predict("loans", loans(50))["predictions"]
+    with lost(postgres):
+        started = time.monotonic()
+        for server in pair * 2:
+            response = server.api.post("/models/loans/predict", json=ONE)
+            assert "out of reach" in refused(response, 503)["detail"]
+            assert response.headers["retry-after"]
+            refused(server.api.get(f"{server.url}/health/ready"), 503)
+        assert time.monotonic() - started < 10
+    until(
+        lambda: all(s.api.post("/models/loans/predict", json=ONE).is_success for s in pair),
+        seconds=30,
+    )
+    assert ok(pair[1].api.get(f"/decisions/{before[-1]['id']}"))["prediction"] == before[-1]
+    assert pair[0].train("loans")["version"] > 1
+
+
+def test_a_restart_of_the_database_between_requests_fails_none(pair, postgres):
+    first = pair[0].predict("loans", loans(1))["predictions"][0]["id"]
+    with lost(postgres):
+        pass
+    assert int(pair[0].predict("loans", loans(1))["predictions"][0]["id"]) > int(first)
+
+
+def test_a_lost_blob_store_is_a_503_while_live_versions_serve_on(pair, s3):
+    here, there = pair
+    artifact, table = "/models/loans/versions/1/artifact", as_csv(loans())
+    before = here.api.get(artifact).content
+    with lost(s3):
+        for response in (here.api.get(artifact), here.api.post("/datasets", content=table)):
+            assert "file store is out of reach" in refused(response, 503)["detail"]
+        assert there.predict("loans", loans(1))["version"] == 1
+    until(lambda: here.api.get(artifact).content == before, seconds=30)
+    ok(here.api.post("/datasets", content=table), 201)
