@@ -13,8 +13,8 @@ NAMES = {
         describe_algorithms fit parse_recipe profile revise train""",
 }
 METHODS = """batch cancel close compare create_key decision evaluate forecast keys model models
-    monitor pages predict promote report_outcomes request revoke_key rollback train upload version
-    versions wait"""
+    monitor pages predict promote report_outcomes request revoke_key rollback rotate_key train
+    upload version versions wait"""
 HEAVY = {"numpy", "numba", "polars", "pandas", "fastapi", "sqlalchemy", "adjudge_models"}
 
 

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from adjudge.api import (
     advice,
+    audit,
     batches,
     comparisons,
     datasets,
@@ -31,12 +32,14 @@ from adjudge.api import (
     scorecards,
     shadows,
     training,
+    transfers,
 )
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
 from adjudge.api.problems import problem
 from adjudge.api.protocols import mlflow, open_inference
+from adjudge.api.tracing import Tracing
 from adjudge.console.site import Console
 from adjudge.errors import AdjudgeError
 from adjudge.gauges import Gauges
@@ -45,14 +48,16 @@ from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
-from adjudge.storage.log import LogFile, log_path
+from adjudge.storage.log_choice import open_log
 from adjudge.storage.spool import Spool
+from adjudge.stores.audit import Audit
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.decisions import Decisions
 from adjudge.stores.history import History
 from adjudge.stores.jobs import Jobs
-from adjudge.stores.keys import Keys, admin_secret
+from adjudge.stores.keys import Keys
+from adjudge.stores.leftovers import sweep_leftovers
 from adjudge.stores.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.stores.sessions import Sessions
@@ -67,9 +72,10 @@ from adjudge.usecases.retention import expire_decisions
 from adjudge.usecases.scoring import Scoring
 from adjudge.usecases.shadows import Shadows
 from adjudge.usecases.training import KIND, Training
+from adjudge.usecases.transfers import Transfers
 from adjudge.usecases.uploads import Uploads
 from adjudge.worker.pool import Pool
-from adjudge.worker.runner import Runner
+from adjudge.worker.runner import Performer, Runner
 from adjudge_models import InputError
 
 
@@ -77,19 +83,17 @@ def create_app(settings: Settings) -> ASGIApp:
     changes = Changes(settings.folder("run") / "changes")
     pool = Pool(settings)
     services = _create_services(settings, changes, pool)
-    performers = {
-        KIND: services.training.perform,
-        BATCH_KIND: services.batch_scoring.perform,
-        COMPARISON_KIND: services.comparisons.perform,
-    }
-    runner = Runner(services.jobs, pool, performers)
+    runner = Runner(services.jobs, pool, _performers(services) if settings.take_jobs else {})
     versions = services.versions
+    if services.decisions:
+        services.decisions.on_commit = services.metrics.count_commit
     scoring = Scoring(services.decisions, services.metrics, settings.max_records)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await versions.load_live()
         chores = [asyncio.create_task(c) for c in (versions.watch(), services.metrics.share())]
+        chores.append(asyncio.create_task(sweep_leftovers(services.database, settings)))
         if services.decisions and (days := settings.decision_retention_days):
             chores.append(asyncio.create_task(expire_decisions(services.decisions.file, days)))
         runner.start()
@@ -130,6 +134,8 @@ def create_app(settings: Settings) -> ASGIApp:
         scorecards,
         shadows,
         keys,
+        audit,
+        transfers,
     ):
         api.include_router(resource.router, prefix=PREFIX)
     api.include_router(health.router)
@@ -141,8 +147,24 @@ def create_app(settings: Settings) -> ASGIApp:
         api.add_exception_handler(kind, _answer_problem)
     complete_openapi(api)
     protocols = (open_inference.Infer, mlflow.Invocations)
-    served = predict.Predict(api, versions, scoring, services.metrics, settings, protocols)
-    return Console(Authentication(served, services.keys, changes), services, scoring)
+    audited = audit.Audited(api, services.audit)
+    served = predict.Predict(audited, versions, scoring, services.metrics, settings, protocols)
+    return Tracing(Console(Authentication(served, services.keys, changes), services, scoring))
+
+
+def create_runner(settings: Settings) -> Runner:
+    """What takes jobs, with no application around it."""
+    pool = Pool(settings)
+    services = _create_services(settings, Changes(settings.folder("run") / "changes"), pool)
+    return Runner(services.jobs, pool, _performers(services))
+
+
+def _performers(services: Services) -> dict[str, Performer]:
+    return {
+        KIND: services.training.perform,
+        BATCH_KIND: services.batch_scoring.perform,
+        COMPARISON_KIND: services.comparisons.perform,
+    }
 
 
 def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Services:
@@ -155,15 +177,17 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     uploads = Uploads(tables, blobs, pool)
     scored = Batches(database, blobs)
     download = PREFIX + batches.DOWNLOAD
-    log = Decisions(LogFile(log_path(settings))) if settings.decision_log else None
+    log = Decisions(open_log(settings)) if settings.decision_log else None
     history = History.open(settings) if settings.decision_log else None
-    api_keys = Keys(database, changes, admin_secret(settings))
+    api_keys = Keys(database, changes, settings)
     return Services(
         settings=settings,
         database=database,
         spool=Spool(settings.folder("spool")),
         keys=api_keys,
         sessions=Sessions(database, api_keys),
+        audit=Audit(database),
+        transfers=Transfers(registry, blobs, pool),
         datasets=tables,
         registry=registry,
         jobs=queue,

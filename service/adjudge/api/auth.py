@@ -86,7 +86,7 @@ class Authentication:
             )
         key = self._by_digest.get(digest(secret.strip()))
         if key is None:
-            raise UnauthorizedError("This key is unknown or revoked.")
+            raise UnauthorizedError("This key is unknown, revoked or expired.")
         if len(self._by_header) < _MOST_SPELLINGS:
             self._by_header[header] = key
         return key

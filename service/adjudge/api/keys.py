@@ -18,8 +18,9 @@ router = APIRouter(prefix="/keys", tags=["keys"], route_class=JsonRoute, respons
 class KeyRequest(Body, frozen=True):
     name: str = Field("unnamed", min_length=1, max_length=100, pattern=PRINTABLE)
     scopes: list[Scope] = Field(min_length=1, max_length=4)
-    """`predict` scores records. `read` sees everything but keys. `train` also uploads, trains,
-    evaluates and promotes. `admin` does all that, deletes models and manages keys."""
+    """`predict` scores records. `read` sees all but keys and the audit trail. `train` also uploads,
+    trains, evaluates and promotes. `admin` does everything, such as importing and deleting models.
+    """
 
 
 class RotateRequest(Body, frozen=True):

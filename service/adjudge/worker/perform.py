@@ -1,11 +1,13 @@
 """What a child process does with each piece of work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import msgspec
 
-from adjudge.errors import DamagedError
+from adjudge.errors import AdjudgeError, DamagedError
 from adjudge.files.layout import FileReading
 from adjudge.files.limits import Limits
 from adjudge.files.records import read_records
@@ -14,9 +16,10 @@ from adjudge.files.upload import read_upload
 from adjudge.settings import Settings
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
-from adjudge.storage.log import LogReader, log_path
+from adjudge.storage.log_choice import read_log
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
+from adjudge.usecases.transfers import Pack, Unpack
 from adjudge.usecases.work import (
     Compare,
     CompareShadow,
@@ -30,7 +33,7 @@ from adjudge.usecases.work import (
     Train,
     Work,
 )
-from adjudge.worker import retraining
+from adjudge.worker import retraining, transfer
 from adjudge.worker.batch import score_dataset
 from adjudge.worker.log_work import LogWork, perform_on_log
 from adjudge.worker.survey import survey
@@ -50,9 +53,13 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
         case Score():
             return score_dataset(work, blobs, settings.folder("spool"), progress)
         case Survey():
-            return survey(work, LogReader(log_path(settings)))
+            return survey(work, read_log(settings))
         case Train():
             return _train(work, blobs, settings, progress)
+        case Pack():
+            return transfer.pack(work, settings)
+        case Unpack():
+            return transfer.unpack(work, settings)
         case CompareShadow():
             return retraining.shadow(work, settings)
         case Evaluate(artifact, rows, judging):
@@ -67,8 +74,22 @@ def perform(work: Work[Any], settings: Settings, progress: Callable[[float], Non
                 Entrant(name, parse_recipe(recipe), artifacts.loads(artifact) if artifact else None)
                 for name, recipe, artifact in given
             ]
-            return comparison.run(_sheet(table, blobs, settings), entrants, Run(progress=progress))
+            with _run(settings, progress) as run:
+                return comparison.run(_sheet(table, blobs, settings), entrants, run)
     raise TypeError(f"{type(work).__name__} is not known work")
+
+
+@contextmanager
+def _run(settings: Settings, progress: Callable[[float], None], seed: int = 0) -> Iterator[Run]:
+    if not settings.dask_address:
+        yield Run(seed, progress=progress)
+        return
+    if not find_spec("distributed"):
+        raise AdjudgeError("ADJUDGE_DASK_ADDRESS needs Dask. Install Adjudge's `dask` extra.")
+    from adjudge.worker.cluster import DaskCluster  # Dask is optional, and slow to import.
+
+    with closing(DaskCluster(settings.dask_address)) as cluster:
+        yield Run(seed, progress=progress, cluster=cluster)
 
 
 def _sheet(rows: StoredTable | bytes, blobs: Blobs, settings: Settings) -> Sheet:
@@ -103,9 +124,9 @@ def _train(
     work: Train, blobs: Blobs, settings: Settings, progress: Callable[[float], None]
 ) -> tuple[VersionContent, bytes]:
     recipe = parse_recipe(work.recipe)
-    run = Run(seed=recipe.seed, progress=progress)
     sheet = load_sheet(work.table.read(blobs))
-    trained = retraining.fit(work, sheet, recipe, run, settings)
+    with _run(settings, progress, recipe.seed) as run:
+        trained = retraining.fit(work, sheet, recipe, run, settings)
     pipeline = trained.pipeline
     artifact = artifacts.dumps(pipeline)
     reloaded = artifacts.loads(artifact)
