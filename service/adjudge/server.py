@@ -1,4 +1,4 @@
-"""Running the application under uvicorn."""
+"""Running the application under uvicorn, or its jobs alone."""
 
 import gc
 import multiprocessing
@@ -13,7 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from adjudge.app import create_app
+from adjudge.app import create_app, create_runner
 from adjudge.errors import UnavailableError
 from adjudge.logs import configure_logs
 from adjudge.settings import Settings
@@ -50,6 +50,19 @@ def serve(settings: Settings, *, demo: bool = False) -> None:
         uvicorn.Server(config).run([listener])
     else:
         Multiprocess(config, sockets=[listener]).run()
+
+
+def work(settings: Settings) -> None:
+    """Take jobs until a signal says to stop."""
+    configure_logs()
+    runner, stopping = create_runner(settings), threading.Event()
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: stopping.set())
+    runner.start()
+    queue = "ADJUDGE_DATABASE_URL" if settings.database_url else settings.data_dir
+    print(f"Adjudge is taking jobs from {queue}.", flush=True)
+    stopping.wait()
+    runner.stop()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -41,6 +41,20 @@ def serve(
         server.serve(settings, demo=demo)
 
 
+def worker(*, data_dir: Path | None = None) -> None:
+    """Take training, comparison and batch jobs, with no HTTP server. Give it a server's settings.
+
+    Parameters
+    ----------
+    data_dir
+        The server's data folder or, with a shared database and bucket, any folder.
+    """
+    settings = read_settings(data_dir=data_dir)
+    from adjudge import server
+
+    server.work(settings)
+
+
 def key(*, data_dir: Path | None = None) -> None:
     """Print the admin key.
 

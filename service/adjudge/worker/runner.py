@@ -25,6 +25,8 @@ _log = structlog.get_logger()
 
 
 class Runner:
+    """With no performers it takes no jobs, and only keeps a child ready for other work."""
+
     def __init__(self, jobs: Jobs, pool: Pool, performers: Mapping[str, Performer]) -> None:
         self._jobs = jobs
         self._pool = pool
@@ -48,7 +50,7 @@ class Runner:
             self._jobs.arrived.clear()
             try:
                 self._pool.keep_warm()
-                if lease := self._jobs.claim():
+                if self._performers and (lease := self._jobs.claim()):
                     with suppress(LeaseLostError):
                         self._run(lease)
                     self._jobs.endings.bump()
