@@ -3,8 +3,8 @@ ARG BASE_IMAGE=python:3.13-slim
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
-COPY requirements/runtime.txt requirements/
-RUN python3 -m venv /opt/adjudge && /opt/adjudge/bin/pip install -r requirements/runtime.txt
+COPY requirements/image.txt requirements/
+RUN python3 -m venv /opt/adjudge && /opt/adjudge/bin/pip install -r requirements/image.txt
 COPY pyproject.toml README.md LICENSE ./
 COPY models models
 COPY service service
