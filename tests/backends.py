@@ -14,10 +14,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
+import psutil
 import psycopg
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
@@ -94,6 +95,20 @@ class Postgres(_Backend):
         """As a crash would: with no checkpoint, and no wait for its clients."""
         if (self.folder / "data/postmaster.pid").exists():
             self._control("stop", "-m", "immediate")
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        leader = psutil.Process(int((self.folder / "data/postmaster.pid").read_text().split()[0]))
+        leader.suspend()
+        children = leader.children()  # None is reaped while their parent is frozen.
+        try:
+            for child in children:
+                child.suspend()
+            yield
+        finally:
+            for process in (*children, leader):
+                process.resume()
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@{HOST}:{self.port}/{database}"

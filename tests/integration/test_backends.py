@@ -144,6 +144,16 @@ def test_a_lost_database_is_a_503_and_loses_nothing(pair, postgres):
     assert pair[0].train("loans")["version"] > 1
 
 
+def test_a_frozen_database_is_a_503_too(pair, postgres):
+    def ask():
+        return pair[0].api.post("/models/loans/predict", json=ONE, timeout=30)
+
+    ok(ask())
+    with postgres.frozen():
+        assert "out of reach" in refused(ask(), 503)["detail"]
+    until(lambda: ask().is_success, seconds=30)
+
+
 def test_a_restart_of_the_database_between_requests_fails_none(pair, postgres):
     first = pair[0].predict("loans", loans(1))["predictions"][0]["id"]
     with lost(postgres):

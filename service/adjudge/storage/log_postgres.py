@@ -72,7 +72,8 @@ class PostgresReader:
 
     def __init__(self, url: URL, *, pooled: bool = False) -> None:
         pool = {"pool_size": 2, "max_overflow": 4} if pooled else {"poolclass": NullPool}
-        self._reading = connect(url, _BY_INDEX, isolation_level="AUTOCOMMIT", **pool)
+        patience = 15 if pooled else 600  # A request waits on the one, a job on the other.
+        self._reading = connect(url, _BY_INDEX, patience, isolation_level="AUTOCOMMIT", **pool)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -2,13 +2,15 @@
 
 import select
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
-from psycopg.abc import Buffer
+from psycopg.abc import Buffer, PQGen
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.exc import DisconnectionError
+
+T = TypeVar("T")
 
 # Each end gives up on the other after about 10 s of silence: a server then answers 503, and
 # PostgreSQL frees the locks of a host that is gone. The URL can override the first set.
@@ -24,7 +26,7 @@ _SESSION = {
     "tcp_keepalives_idle": "5",
     "tcp_keepalives_interval": "2",
     "tcp_user_timeout": "10000",
-    "lock_timeout": "30s",
+    "lock_timeout": "10s",
     # Whoever waited for a lock must then see what its holder wrote.
     "default_transaction_isolation": "read committed",
     "jit": "off",
@@ -36,20 +38,40 @@ def storable(text: str) -> str:
     return text.replace("\0", "\N{SYMBOL FOR NULL}")
 
 
-def connect(url: URL, session: Mapping[str, str] | None = None, **options: Any) -> Engine:
-    """An engine whose connections have these `session` settings too."""
+def connect(
+    url: URL, session: Mapping[str, str] | None = None, patience: float = 15, **options: Any
+) -> Engine:
+    """An engine whose statements fail after `patience` seconds, with these `session` settings."""
     url = url.set(drivername="postgresql+psycopg", query=_CLIENT | dict(url.query))
     engine = create_engine(url, hide_parameters=True, **options)
     wanted = _SESSION | dict(session or {})
 
-    def configure(connection: psycopg.Connection[Any], _: object) -> None:
+    def open_connection(
+        _: object, __: object, given: list[str], named: dict[str, Any]
+    ) -> _Impatient:
+        connection = _Impatient.connect(*given, **named)
         connection.adapters.register_dumper(str, _TextDumper)
         connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in wanted.items()))
         connection.commit()
+        connection.patience = patience
+        return connection
 
-    event.listen(engine, "connect", configure)
+    event.listen(engine, "do_connect", open_connection)
     event.listen(engine, "checkout", _replace_if_closed)
     return engine
+
+
+class _Impatient(psycopg.Connection[Any]):
+    """A frozen database keeps its connections open, so only a clock can tell that it is lost."""
+
+    patience: float = 3
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or self.patience)
+        except psycopg.OperationalError:
+            self.close()
+            raise
 
 
 class _TextDumper(StrDumperUnknown):
