@@ -7,12 +7,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import psutil
 import pytest
 from distributed import Client
 
+from adjudge.worker.cluster import DaskCluster
+from adjudge_models import Run
+from adjudge_models.fitting.fan_out import fan_out
 from tests.servers import CREDIT, Server, loans, ok, until
 
 ENDLESS = {"name": "boosting", "trees": 20_000, "learning_rate": 1e-4, "early_stopping": False}
@@ -205,3 +208,16 @@ def test_a_lost_scheduler_fails_the_job_by_name(start_server, tmp_path):
         under_way(server, id)
         scheduler.kill()
         assert "was lost" in job(server, id, wait=60)["error"]["detail"]
+
+
+def test_a_dead_dask_workers_fit_moves_to_the_other(tmp_path):
+    def work(index, _):
+        if index == 0 and not (died := tmp_path / "died").exists():
+            died.touch()
+            os._exit(1)
+        return index * index
+
+    with dask_cluster(tmp_path) as (client, _):
+        with closing(DaskCluster(client.scheduler.address)) as cluster:
+            assert fan_out(work, 4, Run(cluster=cluster)) == [0, 1, 4, 9]
+        assert len(client.nthreads()) == 1
