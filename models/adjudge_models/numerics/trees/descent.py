@@ -69,3 +69,4 @@ def add_leaves(
                 )
                 for output in range(outputs):
                     sums[output] += leaf[output]
+    lists[:1] = 0  # Numba frees an array after its last use, and a pointer into it does not count.

@@ -196,6 +196,7 @@ def add_contributions(
                         total += sums[point if alone else point * LANES]
                     out[own_rows[lane], feature] += total
             first += count
+    room[0] = 0  # Numba frees an array after its last use, and a pointer into it does not count.
 
 
 @routine
