@@ -162,6 +162,12 @@ def test_any_recipe_trains_or_names_its_fault(target, task, fields):
     train(target, task | {"dataset": target.dataset} | dict(fields))
 
 
+@pytest.mark.parametrize("role", [{"time": "income"}, {"weight": "income"}, {"audit": ["income"]}])
+def test_an_amount_with_a_second_role_is_still_scored(target, role):
+    result = target.train("twice", dataset=target.dataset, amount="income", **CREDIT, **role)
+    assert "income" in result["report"]["importance"]
+
+
 @seeded(40)
 @given(
     st.sampled_from(TASKS),

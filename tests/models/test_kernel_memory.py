@@ -14,7 +14,7 @@ def dangling(function):
     """Arrays that it allocates and points into outside a loop, but does not use at its end."""
     allocated, pointed = set(), set()
     for statement in function.body:
-        if isinstance(statement, ast.Assign) and "np" in names(statement.value):
+        if isinstance(statement, ast.Assign) and names(statement.value) & {"np", "at"} == {"np"}:
             allocated |= names(statement.targets[0])
         if not isinstance(statement, ast.For | ast.While):
             calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))

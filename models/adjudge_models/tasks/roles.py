@@ -57,6 +57,7 @@ def assign_roles(
     listed = {find_column(name, by_name, "features") for name in recipe.features or ()}
     _check_no_clash(roles, listed, ignored)
     role_of = {name: role for role, name in roles.items()} | dict.fromkeys(audit, "audit")
+    role_of |= {roles[role]: role for role in _SCORED_ROLES & roles.keys()}  # Whatever else it is.
 
     def reason_to_leave(column: ColumnProfile) -> str | None:
         role = role_of.get(column.name)
