@@ -107,6 +107,12 @@ class Container(Server):
         inside = self.inside(*command, **settings)
         return subprocess.run(**inside, capture_output=True, text=True, timeout=120)
 
+    def kill(self):
+        # A change of user frees PID 1 from --kill-child, but it stays in the process group.
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+        super().kill()
+
     @property
     def init(self):
         (first,) = psutil.Process(self.process.pid).children()
