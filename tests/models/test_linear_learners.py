@@ -25,7 +25,7 @@ from adjudge_models.numerics.linear import LOG_OR_SQUARED, SQUARED_HINGE, linear
 from adjudge_models.numerics.online import correct
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import from_plain, to_plain
-from adjudge_models.tasks.supervised import check_size
+from adjudge_models.tasks.algorithms import check_size
 from tests.models.test_logistic import examples
 from tests.tables import RECIPES, applicants, fit
 

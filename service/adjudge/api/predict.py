@@ -170,7 +170,7 @@ class Predict:
         self._scoring = scoring
         self._metrics = metrics
         self._settings = settings
-        self._protocols = (Call, *protocols)
+        self._protocols: tuple[type[Call], ...] = (Call, *protocols)
         self._max_body_bytes = settings.max_body_bytes
         self._arriving_bytes = 0
 
