@@ -8,8 +8,8 @@ from adjudge_models import describe_algorithms
 _INTRODUCTION = """# Algorithms
 
 Give `algorithm` as a name, or as an object with `name` and settings. `GET /algorithms` has the same
-facts as data. A version's `summary` shows what its model learned, and [Benchmarks](benchmarks.md) how
-fast each is. `make docs` writes this page from the code.
+facts as data. A version's `summary` shows what its model learned, and [Benchmarks](benchmarks.md)
+how fast each is. `make docs` writes this page from the code.
 """
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 

@@ -110,7 +110,11 @@ class Comparison(Spec, frozen=True):
 
 def _question(recipe: Supervised) -> tuple[str, str, str]:
     event = getattr(recipe, "event", None)
-    return fold(str(recipe.target)), recipe.target_type, "" if event is None else label_key(spell(event))
+    return (
+        fold(str(recipe.target)),
+        recipe.target_type,
+        "" if event is None else label_key(spell(event)),
+    )
 
 
 def _as_it_stands(
