@@ -24,6 +24,10 @@ class Judging(Spec, frozen=True):
         default=None, description="The loss of each true label, then each predicted one."
     )
 
+    def level_or(self, trained: float) -> float:
+        """The level that was asked for, or else the one that the version was trained with."""
+        return self.level if "level" in self.model_fields_set else trained
+
 
 class Validation(Judging, frozen=True):
     """How the report's rows are kept from the model. `time` and `group` shape the split."""

@@ -116,9 +116,7 @@ class ClassJudge(Judge):
                 classes.labels + new_labels,
                 event=classes.event,
                 weights=None if (cases.weights == 1).all() else cases.weights,
-                level=judging.level
-                if "level" in judging.model_fields_set
-                else self.classifier.level,
+                level=judging.level_or(self.classifier.level),
                 losses=None if losses is None else np.pad(losses, extra, constant_values=1),
             )
         )

@@ -27,9 +27,9 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.weibull import Weibull, fit_weibull
 from adjudge_models.plain import Spec, stored
 from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
-from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.explaining import value_answers
 from adjudge_models.tasks.prepared import Prepared, no_target_notice, weights_of
-from adjudge_models.tasks.targets import listing, read_column_of
+from adjudge_models.tasks.targets import listing, read_column_of, read_known_values
 from adjudge_models.tasks.tracking import ValueTracker
 
 _FEWEST_FAILURES = 3
@@ -98,21 +98,15 @@ class SurvivalJudge(Judge):
         return ValueTracker(self.level)
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        table, predictor = reading.table, self.lifetimes.predictor
-        _, means, intervals = self.lifetimes.estimate(table)
-        pairs = zip(means.tolist(), intervals.tolist(), strict=True)
-        answers = [{"value": value, "interval": interval} for value, interval in pairs]
-        if explain == "all":
-            found = predictor.contributions(table, np.zeros(len(table), np.int64))
-            add_contributions(answers, predictor, table, len(table.columns), *found)
-        return answers
+        _, means, intervals = self.lifetimes.estimate(reading.table)
+        return value_answers(self.lifetimes.predictor, reading.table, means, intervals, explain)
 
     def evaluate(
         self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
     ) -> dict[str, Any]:
         rows, lives = self._lives(sheet, schema)
         predicted = self.lifetimes.against(table.take(rows), lives)
-        level = judging.level if "level" in judging.model_fields_set else self.level
+        level = judging.level_or(self.level)
         evaluation = evaluate_lives(lives, predicted, level, bool(schema.scored))
         evaluation["warnings"] += no_target_notice(sheet.rows - len(rows), self.target)
         return dict(evaluation)
@@ -131,12 +125,10 @@ class SurvivalJudge(Judge):
         return {"target": self.target, "coverage": own.coverage, "models": own.predictor.summary()}
 
     def _lives(self, sheet: Sheet, schema: Schema) -> tuple[Ints, Lives]:
-        times = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
-        if not (rows := np.flatnonzero(~np.isnan(times))).size:
-            raise InputError.at(self.target, "No row has a value here, so none can be judged.")
+        rows, times = read_known_values(sheet, schema.by_name[self.target])
         codes = read_column_of(sheet, self.status, "censored").values[rows, 0]
         weights = weights_of(sheet, rows, schema, self.weight)
-        lives = Lives(times[rows], codes != self.censored_code, weights)
+        lives = Lives(times, codes != self.censored_code, weights)
         _check_lives(lives, codes, rows, self.target, self.status.name)
         return rows, lives
 

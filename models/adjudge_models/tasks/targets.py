@@ -103,3 +103,11 @@ def read_column_of(sheet: Sheet, column: Column, role: str) -> Table:
     reading = Reader([], [replace(column, has_missing=True)], []).read_sheet(sheet)
     reading.raise_faults()
     return reading.table
+
+
+def read_known_values(sheet: Sheet, column: Column) -> tuple[Ints, Floats]:
+    """The rows that have a number to be judged against, and those numbers."""
+    values = read_column_of(sheet, column, "target").values[:, 0]
+    if not (rows := np.flatnonzero(~np.isnan(values))).size:
+        raise InputError.at(column.name, "No row has a value here, so none can be judged.")
+    return rows, values[rows]

@@ -10,16 +10,15 @@ from adjudge_models.columns.column import Column
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.table import Table
-from adjudge_models.errors import InputError
 from adjudge_models.evaluation.regression import evaluate_values
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
 from adjudge_models.fitting.spread import Spread
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain, Judge
-from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.explaining import value_answers
 from adjudge_models.tasks.prepared import no_target_notice, weights_of
-from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.tasks.targets import read_column_of, read_known_values
 from adjudge_models.tasks.tracking import ValueTracker
 
 
@@ -37,28 +36,18 @@ class RegressionJudge(Judge):
         return ValueTracker(self.level)
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        table, predictor = reading.table, self.fitted.predictor
-        values, intervals = self._estimate(table)
-        pairs = zip(values.tolist(), intervals.tolist(), strict=True)
-        answers = [{"value": value, "interval": interval} for value, interval in pairs]
-        if explain == "all":
-            found = predictor.contributions(table, np.zeros(len(table), np.int64))
-            add_contributions(answers, predictor, table, len(table.columns), *found)
-        return answers
+        values, intervals = self._estimate(reading.table)
+        return value_answers(self.fitted.predictor, reading.table, values, intervals, explain)
 
     def evaluate(
         self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
     ) -> dict[str, Any]:
-        truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
-        if not (rows := np.flatnonzero(~np.isnan(truth))).size:
-            raise InputError.at(self.target, "No row has a value here, so none can be judged.")
+        rows, truth = read_known_values(sheet, schema.by_name[self.target])
         weights = weights_of(sheet, rows, schema, self.weight)
         predicted, ends = self._estimate(table.take(rows))
-        level = judging.level if "level" in judging.model_fields_set else self.level
-        evaluation = evaluate_values(
-            truth[rows], predicted, ends=ends, weights=weights, level=level
-        )
-        evaluation["warnings"] += no_target_notice(len(truth) - len(rows), self.target)
+        level = judging.level_or(self.level)
+        evaluation = evaluate_values(truth, predicted, ends=ends, weights=weights, level=level)
+        evaluation["warnings"] += no_target_notice(sheet.rows - len(rows), self.target)
         return dict(evaluation)
 
     @property

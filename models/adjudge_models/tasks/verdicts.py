@@ -33,7 +33,7 @@ class VerdictJudge(ClassJudge):
     def report(self, cases: Cases, judging: Judging, new_labels: list[str]) -> dict[str, Any]:
         if judging.losses is not None:
             raise InputError.at("losses", "An undecided answer has no loss, so leave them out.")
-        level = judging.level if "level" in judging.model_fields_set else self.classifier.level
+        level = judging.level_or(self.classifier.level)
         truth, labels = cases.truth.astype(np.int64), self.classifier.classes.labels
         verdicts = _verdicts(cases.margins)
         return dict(evaluate_verdicts(truth, verdicts, labels, cases.weights, level))
