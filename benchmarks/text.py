@@ -24,7 +24,7 @@ from adjudge_models.columns.cells import Sheet
 from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.learners.svm import Svm
 from adjudge_models.numerics.run import Run
-from adjudge_models.tasks.classification import Classification
+from adjudge_models.tasks.labels.classification import Classification
 from adjudge_models.training import train
 
 TRAINING_ROWS = 10_003

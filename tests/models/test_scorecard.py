@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from adjudge_models import InputError, Pipeline
-from adjudge_models.numerics.banding import best_edges
+from adjudge_models.numerics.evidence.banding import best_edges
 from adjudge_models.scorecards.points import points_table
 from adjudge_models.scorecards.sql import points_sql
 from tests.tables import DECLINED, applicants, codes, fit

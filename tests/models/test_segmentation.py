@@ -12,7 +12,7 @@ from adjudge_models.evaluation.segments import adjusted_rand, silhouettes
 from adjudge_models.learners.competitive import Competitive
 from adjudge_models.learners.som import Som
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.kohonen import u_matrix
+from adjudge_models.numerics.nearness.kohonen import u_matrix
 from tests.tables import applicants, codes, fit
 
 TASK = {"task": "segmentation"}

@@ -11,10 +11,10 @@ from adjudge_models.columns.text import words_in
 from adjudge_models.errors import InputError
 from adjudge_models.monitoring import Monitor
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.classification import Classification
-from adjudge_models.tasks.credit import Credit
-from adjudge_models.tasks.fraud import Fraud
-from adjudge_models.tasks.regression import Regression
+from adjudge_models.tasks.labels.classification import Classification
+from adjudge_models.tasks.labels.credit import Credit
+from adjudge_models.tasks.labels.fraud import Fraud
+from adjudge_models.tasks.values.regression import Regression
 from adjudge_models.training import train
 from tests.messages import messages
 

@@ -16,8 +16,8 @@ from adjudge_models.numerics.losses import probabilities
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.plain import Spec
 from adjudge_models.tasks.base import Sequel
-from adjudge_models.tasks.class_judge import ClassJudge
-from adjudge_models.tasks.verdicts import VerdictJudge
+from adjudge_models.tasks.labels.judge import ClassJudge
+from adjudge_models.tasks.labels.verdicts import VerdictJudge
 
 _MOST_NAMED = 10
 

@@ -9,7 +9,7 @@ from adjudge_models.arrays import Floats, Ints
 from adjudge_models.learners.base import Capabilities
 from adjudge_models.learners.prototype_model import Prototypes, Segmenter, cloud_of, merge
 from adjudge_models.numerics.design import Examples
-from adjudge_models.numerics.prototypes import learn_prototypes
+from adjudge_models.numerics.nearness.prototypes import learn_prototypes
 from adjudge_models.numerics.run import Run
 
 

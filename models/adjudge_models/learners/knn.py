@@ -15,9 +15,9 @@ from adjudge_models.columns.spelling import label_key, quoted, spell
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.neighbourhood import Measure, Placed, Scaling, Space
+from adjudge_models.numerics.nearness.neighbourhood import Measure, Placed, Scaling, Space
+from adjudge_models.numerics.nearness.similarity import similarity_fault, spelling_similarities
 from adjudge_models.numerics.run import Run
-from adjudge_models.numerics.similarity import similarity_fault, spelling_similarities
 from adjudge_models.plain import Spec, stored
 
 _MOST_TUNED_K = 128

@@ -10,10 +10,16 @@ from adjudge_models.arrays import Floats
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model
 from adjudge_models.learners.linear_model import LinearModel
-from adjudge_models.numerics import norms
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.linear import fit_weights, memberships, products, squared, ticker
-from adjudge_models.numerics.online import correct
+from adjudge_models.numerics.linear import norms
+from adjudge_models.numerics.linear.online import correct
+from adjudge_models.numerics.linear.penalised import (
+    fit_weights,
+    memberships,
+    products,
+    squared,
+    ticker,
+)
 from adjudge_models.numerics.optimise import Minimum
 from adjudge_models.numerics.run import Run
 

@@ -13,9 +13,16 @@ from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.columns.spelling import label_key, quoted
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.numerics import likelihood, smoothing
+from adjudge_models.numerics.bayes import likelihood, smoothing
+from adjudge_models.numerics.bayes.likelihood import (
+    CATEGORY,
+    COUNT,
+    GAUSSIAN,
+    Layout,
+    Sparse,
+    Tables,
+)
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.likelihood import CATEGORY, COUNT, GAUSSIAN, Layout, Sparse, Tables
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
 

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.learners.base import Learner, Model, Terms
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.distances import Search, nearest
-from adjudge_models.numerics.kohonen import u_matrix
-from adjudge_models.numerics.prototypes import Cloud, learn_prototypes
+from adjudge_models.numerics.nearness.distances import Search, nearest
+from adjudge_models.numerics.nearness.kohonen import u_matrix
+from adjudge_models.numerics.nearness.prototypes import Cloud, learn_prototypes
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
 

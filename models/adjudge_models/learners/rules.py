@@ -10,11 +10,11 @@ from pydantic import Field
 from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.numerics.attributes import CODES, Attribute, Attributes
+from adjudge_models.numerics.concepts.attributes import CODES, Attribute, Attributes
+from adjudge_models.numerics.concepts.induction import Inducer, Words, first_matches
+from adjudge_models.numerics.concepts.taxonomy import Taxonomies, check_taxonomies, tree_of
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.induction import Inducer, Words, first_matches
 from adjudge_models.numerics.run import Run
-from adjudge_models.numerics.taxonomy import Taxonomies, check_taxonomies, tree_of
 from adjudge_models.plain import stored
 
 _PRIOR_ROWS = 2.0

@@ -10,10 +10,10 @@ from pydantic import Field
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.learners.linear_model import LinearModel
-from adjudge_models.numerics.banding import look_up
-from adjudge_models.numerics.characteristics import Binner, Characteristic
 from adjudge_models.numerics.design import Design, Examples, Feature
-from adjudge_models.numerics.linear import fit_weights
+from adjudge_models.numerics.evidence.banding import look_up
+from adjudge_models.numerics.evidence.characteristics import Binner, Characteristic
+from adjudge_models.numerics.linear.penalised import fit_weights
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
 

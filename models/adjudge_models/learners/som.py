@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from adjudge_models.learners.base import Capabilities
 from adjudge_models.learners.prototype_model import Prototypes, Segmenter, cloud_of, merge
 from adjudge_models.numerics.design import Examples
-from adjudge_models.numerics.kohonen import grid_positions, learn_map
+from adjudge_models.numerics.nearness.kohonen import grid_positions, learn_map
 from adjudge_models.numerics.run import Run
 
 _MOST_UNITS = 2_500

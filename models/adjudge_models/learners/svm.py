@@ -13,14 +13,14 @@ from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.learners.linear_model import NOT_CONVERGED, LinearModel
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.linear import (
+from adjudge_models.numerics.linear.penalised import (
     SQUARED_HINGE,
     fit_weights,
     memberships,
     products,
     ticker,
 )
-from adjudge_models.numerics.radial import Centres, fit_pulls
+from adjudge_models.numerics.linear.radial import Centres, fit_pulls
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
 

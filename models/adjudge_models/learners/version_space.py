@@ -16,11 +16,11 @@ from adjudge_models.columns.settings import Label
 from adjudge_models.columns.spelling import fold, quoted, spell
 from adjudge_models.errors import ContradictionError, InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.numerics import lattice
+from adjudge_models.numerics.concepts import lattice
+from adjudge_models.numerics.concepts.lattice import Axis
+from adjudge_models.numerics.concepts.taxonomy import Taxonomies, check_taxonomies, key_of, tree_of
 from adjudge_models.numerics.design import Design, Examples, Feature
-from adjudge_models.numerics.lattice import Axis
 from adjudge_models.numerics.run import Run
-from adjudge_models.numerics.taxonomy import Taxonomies, check_taxonomies, key_of, tree_of
 from adjudge_models.plain import stored
 
 _MOST_MISSES = 10_000

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from adjudge_models.columns.spelling import spell
 from adjudge_models.errors import InputError
 from adjudge_models.learners.scorecard import ScorecardModel
-from adjudge_models.numerics.characteristics import Characteristic
 from adjudge_models.numerics.design import Feature
 from adjudge_models.numerics.encoding import Take
+from adjudge_models.numerics.evidence.characteristics import Characteristic
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.policies.scale import Scale
-from adjudge_models.tasks.class_judge import ClassJudge
-from adjudge_models.tasks.credit import CreditJudge
+from adjudge_models.tasks.labels.credit import CreditJudge
+from adjudge_models.tasks.labels.judge import ClassJudge
 
 
 class Bin(BaseModel, frozen=True):

@@ -10,13 +10,13 @@ from adjudge_models.errors import Fault, InputError
 from adjudge_models.learners import LEARNERS
 from adjudge_models.tasks.base import Recipe
 from adjudge_models.tasks.basket import Basket
-from adjudge_models.tasks.classification import Classification
-from adjudge_models.tasks.credit import Credit
-from adjudge_models.tasks.diagnosis import Diagnosis
-from adjudge_models.tasks.forecast import Forecast
-from adjudge_models.tasks.fraud import Fraud
-from adjudge_models.tasks.regression import Regression
+from adjudge_models.tasks.forecast.recipe import Forecast
+from adjudge_models.tasks.labels.classification import Classification
+from adjudge_models.tasks.labels.credit import Credit
+from adjudge_models.tasks.labels.diagnosis import Diagnosis
+from adjudge_models.tasks.labels.fraud import Fraud
 from adjudge_models.tasks.segmentation import Segmentation
+from adjudge_models.tasks.values.regression import Regression
 
 _Recipes = (
     Credit | Fraud | Diagnosis | Classification | Regression | Forecast | Segmentation | Basket

@@ -14,7 +14,7 @@ from adjudge.errors import ConflictError, NotFoundError
 from adjudge.usecases.monitoring import DAYS
 from adjudge_models import InputError
 from adjudge_models.scorecards.points import points_table
-from adjudge_models.tasks.continuing import ForecastJudge
+from adjudge_models.tasks.forecast.judge import ForecastJudge
 
 router = APIRouter(prefix="/models/{name}")
 

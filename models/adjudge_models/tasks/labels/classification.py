@@ -21,12 +21,12 @@ from adjudge_models.plain import stored
 from adjudge_models.policies.actions import rate
 from adjudge_models.policies.routing import Routes, RoutingPolicy
 from adjudge_models.tasks.base import Answer, Explain, Outcome
-from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
-from adjudge_models.tasks.classifying import Classifying
+from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge
+from adjudge_models.tasks.labels.recipe import Classifying
+from adjudge_models.tasks.labels.verdicts import VerdictJudge
 from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import TrainingTable, column_settings
 from adjudge_models.tasks.targets import Classes, listing
-from adjudge_models.tasks.verdicts import VerdictJudge
 
 
 @stored("classification")

@@ -14,8 +14,8 @@ from adjudge_models.policies.actions import cheapest, rate
 from adjudge_models.policies.diagnosis import DiagnosisPolicy
 from adjudge_models.policies.reasons import MOST_REASONS, Reasoner
 from adjudge_models.tasks.base import Answer, Explain
-from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge, cite
-from adjudge_models.tasks.classifying import Classifying
+from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge, cite
+from adjudge_models.tasks.labels.recipe import Classifying
 from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.targets import Classes
 

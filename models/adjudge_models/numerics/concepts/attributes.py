@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.concepts.taxonomy import Tree, ancestries, require_labels
 from adjudge_models.numerics.design import Feature
-from adjudge_models.numerics.taxonomy import Tree, ancestries, require_labels
 from adjudge_models.plain import stored
 
 Codes = NDArray[np.uint8]

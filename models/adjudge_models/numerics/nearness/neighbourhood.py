@@ -9,8 +9,8 @@ import scipy
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.distances import Search
-from adjudge_models.numerics.similarity import overlaps
+from adjudge_models.numerics.nearness.distances import Search
+from adjudge_models.numerics.nearness.similarity import overlaps
 from adjudge_models.plain import stored
 
 Measure = Literal["l2", "l1", "dot", "cosine"]

@@ -8,7 +8,7 @@ import scipy
 
 from adjudge_models.arrays import Floats
 from adjudge_models.numerics.design import Design
-from adjudge_models.numerics.linear import gram, products, squared, transposed
+from adjudge_models.numerics.linear.penalised import gram, products, squared, transposed
 from adjudge_models.numerics.optimise import Minimum
 
 Tick = Callable[[], None]

@@ -16,11 +16,11 @@ from adjudge_models.policies.fraud import FraudPolicy, Tariff
 from adjudge_models.policies.reasons import Reasoner
 from adjudge_models.policies.rules import Forcing
 from adjudge_models.tasks.base import Answer, Explain
-from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
-from adjudge_models.tasks.classifying import Classifying
+from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge
+from adjudge_models.tasks.labels.recipe import Classifying
+from adjudge_models.tasks.labels.screening import ScreeningJudge, check_rules
 from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import Roles
-from adjudge_models.tasks.screening import ScreeningJudge, check_rules
 
 
 @stored("fraud")

@@ -23,8 +23,8 @@ from adjudge_models.evaluation.splits import Judging, Validation
 from adjudge_models.evaluation.survival import Lives, evaluate_lives
 from adjudge_models.fitting.predictor import Member, Predictor
 from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.numerics.linear.weibull import Weibull, fit_weibull
 from adjudge_models.numerics.run import Run
-from adjudge_models.numerics.weibull import Weibull, fit_weibull
 from adjudge_models.plain import Spec, stored
 from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
 from adjudge_models.tasks.explaining import value_answers

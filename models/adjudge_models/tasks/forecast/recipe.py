@@ -20,7 +20,7 @@ from adjudge_models.series.forecaster import FEWEST_VALUES, Method, end_of, fit_
 from adjudge_models.series.grid import Grid, repeated
 from adjudge_models.tasks.algorithms import Algorithm
 from adjudge_models.tasks.base import Outcome, Recipe
-from adjudge_models.tasks.continuing import LONGEST_HORIZON, MOST_STEPS, ForecastJudge
+from adjudge_models.tasks.forecast.judge import LONGEST_HORIZON, MOST_STEPS, ForecastJudge
 from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
 
 

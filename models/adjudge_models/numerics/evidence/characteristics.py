@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.numerics import banding
 from adjudge_models.numerics.design import Feature
+from adjudge_models.numerics.evidence import banding
 from adjudge_models.plain import stored
 
 _PRIOR_ROWS = 10.0  # at the overall rate, so that a rare label is not ranked by its luck

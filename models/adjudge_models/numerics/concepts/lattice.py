@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from adjudge_models.arrays import Flags, Floats
+from adjudge_models.numerics.concepts.taxonomy import Tree, ancestries, require_labels
 from adjudge_models.numerics.design import Feature
-from adjudge_models.numerics.taxonomy import Tree, ancestries, require_labels
 from adjudge_models.plain import stored
 
 _CELLS_AT_ONCE = 4_000_000

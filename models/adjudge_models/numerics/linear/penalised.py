@@ -10,7 +10,7 @@ from adjudge_models.arrays import Flags, Floats
 from adjudge_models.numerics import losses
 from adjudge_models.numerics.compiled import reordering_kernel
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.dual import ascend_dual
+from adjudge_models.numerics.linear.dual import ascend_dual
 from adjudge_models.numerics.optimise import Minimum, Objective, newton, quasi_newton
 from adjudge_models.numerics.run import Run
 

@@ -25,10 +25,10 @@ from adjudge_models.plain import Spec
 from adjudge_models.tasks.base import Judge, Outcome, unmet
 from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import TrainingTable, column_settings
-from adjudge_models.tasks.several import SeveralJudge, join_outcomes
 from adjudge_models.tasks.supervised import Supervised
-from adjudge_models.tasks.survival import Censored, fit_survival
-from adjudge_models.tasks.value_judge import RegressionJudge, either_side
+from adjudge_models.tasks.values.judge import RegressionJudge, either_side
+from adjudge_models.tasks.values.several import SeveralJudge, join_outcomes
+from adjudge_models.tasks.values.survival import Censored, fit_survival
 
 _MOST_TARGETS = 50
 _MEASURES = ("r2", "correlation", "mae", "rmse", "max_error", "coverage", "width")

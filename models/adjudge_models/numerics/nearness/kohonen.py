@@ -3,7 +3,7 @@
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.numerics.prototypes import Cloud
+from adjudge_models.numerics.nearness.prototypes import Cloud
 from adjudge_models.numerics.run import Run
 
 _ROWS_FOR_EACH_UNIT = 30

@@ -17,7 +17,7 @@ from adjudge_models.fitting.fit import Fitted, HeldOut
 from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.losses import logit
 from adjudge_models.tasks.base import Judge
-from adjudge_models.tasks.class_judge import Cases, Classifier, ClassJudge
+from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge
 from adjudge_models.tasks.prepared import Prepared
 from adjudge_models.tasks.roles import TrainingTable
 from adjudge_models.tasks.supervised import Supervised

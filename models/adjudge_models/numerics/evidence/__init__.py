@@ -1,0 +1,1 @@
+"""A scorecard's bins and their weights of evidence."""
