@@ -15,8 +15,8 @@ from adjudge_models.evaluation.fingerprints import Fingerprints
 from adjudge_models.evaluation.provenance import Provenance
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.plain import from_plain, stored, to_plain
-from adjudge_models.tasks.base import Answer, Explain, Judge, RecordJudge, Sequel
-from adjudge_models.velocity.features import Event, Velocity
+from adjudge_models.tasks.base import Answer, Explain, Judge, RecordJudge
+from adjudge_models.velocity.features import SHORT, Event, Velocity
 
 
 @stored("pipeline")
@@ -33,13 +33,7 @@ class Pipeline:
 
     def questions(self, records: Sequence[Any], horizon: int | None = None) -> Sequence[Any]:
         """What a request asks `predict`: its records, or for a series the steps after them."""
-        if self._sequel:
-            return self._sequel.questions(list(records), horizon)
-        if horizon:
-            raise InputError.at("horizon", f"A model of the task '{self.task}' takes no horizon.")
-        if not records:
-            raise InputError.at("records", 'Send at least one, as {"records": [{"column": 1}]}.')
-        return records
+        return self.judge.questions(records, horizon)
 
     def predict(self, records: Sequence[Any], explain: Explain = "adverse") -> list[Answer]:
         """An answer for each record, or an error that names each bad row and field."""
@@ -47,8 +41,6 @@ class Pipeline:
             answers = self.judge.answer_records(records, explain)
             raise_faults({row: a["errors"] for row, a in enumerate(answers) if "errors" in a})
             return answers
-        if self._sequel:
-            return self._sequel.reply(records)
         reading = self._read(records)
         reading.raise_faults()
         return self.answer_reading(reading, explain)
@@ -57,8 +49,6 @@ class Pipeline:
         """As `predict`, but a bad record gets `{"errors": [...]}` in its place."""
         if isinstance(self.judge, RecordJudge):
             return self.judge.answer_records(records, explain)
-        if self._sequel:
-            return self._sequel.reply(records)
         return self.answer_reading(self._read(records), explain)
 
     def with_velocity(self, records: Sequence[Any]) -> Sequence[Any]:
@@ -98,8 +88,6 @@ class Pipeline:
         """How well the version does on rows that have the target."""
         if not sheet.rows:
             raise InputError("There are no rows to evaluate on.")
-        if isinstance(self.judge, RecordJudge):
-            return self.judge.evaluate_sheet(sheet, judging or Judging())
         sheet = self.extend(sheet)
         reading = self.reader.read_sheet(sheet)
         reading.raise_faults()
@@ -119,14 +107,13 @@ class Pipeline:
 
     def probe(self) -> Sequence[Any]:
         """Something that `predict` can always answer."""
-        return self.questions([], 1) if self._sequel else self.with_velocity([self.example])
+        return self.with_velocity(self.judge.probe(self.example))
 
     def record_schema(self) -> dict[str, Any]:
         return (
             record_schema(self.asked)
             | (self.judge.record_schema() if isinstance(self.judge, RecordJudge) else {})
             | {"examples": [self.example]}
-            | ({"x-series": True} if self._sequel else {})
         )
 
     def summary(self) -> dict[str, Any]:
@@ -165,17 +152,13 @@ class Pipeline:
         self.velocity.demand(records, reading)
         return reading
 
-    @cached_property
-    def _sequel(self) -> Sequel | None:
-        return self.judge if isinstance(self.judge, Sequel) else None
-
     @property
     def _made(self) -> list[str]:
         return self.velocity.names if self.velocity else []
 
     @cached_property
     def _extended_reader(self) -> Reader:
-        return self.schema.reader(self.judge.also_reads + self._made)
+        return self.schema.reader(self.judge.also_reads + self._made, [SHORT])
 
     @cached_property
     def _live_reader(self) -> Reader:

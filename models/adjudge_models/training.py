@@ -12,7 +12,7 @@ from adjudge_models.columns.reader import Reader
 from adjudge_models.numerics.run import Run
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.tasks import parse_recipe
-from adjudge_models.tasks.base import Answer, Explain, Outcome, Recipe, RecordJudge
+from adjudge_models.tasks.base import Answer, Explain, Outcome, Recipe
 
 _ROWS_FOR_EXAMPLE = 1_000
 _ROWS_FOR_CHANGES = 50_000
@@ -80,7 +80,7 @@ def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
         outcome.baseline,
         outcome.velocity,
     )
-    if isinstance(outcome.judge, RecordJudge):
+    if outcome.judge.example:
         return Trained(replace(bare, example=outcome.judge.example), outcome.report)
     example = _typical_record(Reader([], bare.asked, []), sheet)
     for column in outcome.velocity.labels if outcome.velocity else ():

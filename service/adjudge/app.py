@@ -27,7 +27,6 @@ from adjudge.api import (
     models,
     monitoring,
     outcomes,
-    predict,
     rules,
     scorecards,
     shadows,
@@ -37,6 +36,7 @@ from adjudge.api import (
 from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
 from adjudge.api.context import Services
 from adjudge.api.openapi import complete_openapi
+from adjudge.api.predict import handler as predict
 from adjudge.api.problems import problem
 from adjudge.api.protocols import mlflow, open_inference
 from adjudge.api.tracing import Tracing
@@ -69,7 +69,7 @@ from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.monitoring import Monitoring
 from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.retention import expire_decisions
-from adjudge.usecases.scoring import Scoring
+from adjudge.usecases.scoring.scoring import Scoring
 from adjudge.usecases.shadows import Shadows
 from adjudge.usecases.training import KIND, Training
 from adjudge.usecases.transfers import Transfers

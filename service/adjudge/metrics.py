@@ -8,7 +8,7 @@ import asyncio
 import os
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
@@ -52,8 +52,9 @@ class Metrics:
         self._seconds[model] += seconds
         self._unsaved = True
 
-    def count_decisions(self, model: str, version: int, decisions: Iterable[str]) -> None:
-        self._decisions.update((model, version, decision) for decision in decisions)
+    def count_decisions(self, model: str, version: int, answers: list[dict[str, Any]]) -> None:
+        for decision, count in Counter([a.get("decision", "") for a in answers]).items():
+            self._decisions[model, version, decision] += count
         self._unsaved = True
 
     def count_commit(self, seconds: float) -> None:

@@ -13,6 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from adjudge.api.wire import JoinedWrites
 from adjudge.app import create_app, create_runner
 from adjudge.errors import UnavailableError
 from adjudge.logs import configure_logs
@@ -32,7 +33,7 @@ def serve(settings: Settings, *, demo: bool = False) -> None:
         factory=True,
         workers=settings.workers,
         loop="uvloop",
-        http="httptools",
+        http=JoinedWrites,
         ws="none",
         lifespan="on",
         log_level="warning",

@@ -7,11 +7,13 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from adjudge.api.predict.request import read_request
 from adjudge.errors import BusyError
 from adjudge.metrics import Metrics
-from adjudge.usecases import scoring
 from adjudge.usecases.loaded import Loaded
-from adjudge.usecases.scoring import Scoring
+from adjudge.usecases.scoring import scoring
+from adjudge.usecases.scoring.asking import Asked, Refused
+from adjudge.usecases.scoring.scoring import Scoring
 from tests.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(600, seed=1)
@@ -197,9 +199,11 @@ def inverting(tmp_path):
     version = Loaded("m", 1, SimpleNamespace(answer=answer, velocity=None))
     scorer = Scoring(None, Metrics(tmp_path), max_records=1000)
 
+    async def ask(records):
+        return (await scorer.predict(Asked(version, records, "key", "none", "fail"))).predictions
+
     async def ask_at_once(*requests):
-        asked = [scorer.predict(version, records, "key", "none", "fail") for records in requests]
-        return await asyncio.gather(*asked, return_exceptions=True)
+        return await asyncio.gather(*map(ask, requests), return_exceptions=True)
 
     return ask_at_once, calls
 
@@ -223,8 +227,19 @@ def test_a_single_record_overtakes_a_large_batch(inverting):
     assert 0 < calls.index(1) < len(calls) - 1
 
 
+@pytest.mark.parametrize("space", ["", " ", "\n"])
+def test_a_repeated_key_is_found_in_a_long_body(space):
+    clean = '{"at": "10:30", "note": "a\\": b", "n": 1}'
+    records = [clean] * 500 + ['{"n"' + space + ': 1, "n": 2}']
+    read = read_request(f'{{"records": [{",".join(records)}]}}'.encode()).records
+    assert [row for row, record in enumerate(read) if isinstance(record, Refused)] == [500]
+    plain = ['{"at": "10:30"}'] * 1000 + records[-1:]
+    read = read_request(f'{{"records": [{",".join(plain)}]}}'.encode()).records
+    assert [row for row, record in enumerate(read) if isinstance(record, Refused)] == [1000]
+
+
 def test_overload_is_refused_and_passes(inverting, monkeypatch):
-    monkeypatch.setattr(scoring, "MOST_WAITING_REQUESTS", 2)
+    monkeypatch.setattr(scoring, "MOST_WAITING_REQUESTS", 5)
     ask, _ = inverting
 
     async def two_floods():

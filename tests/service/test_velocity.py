@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from adjudge_models import Sheet, parse_recipe
+from adjudge_models.velocity.features import SHORT
 from tests.cards import FRAUD, VELOCITY, event, events, oracle
 from tests.servers import ok, refused
 
@@ -61,7 +62,7 @@ def test_the_values_are_logged_and_replayed(server, fraud):
     last = server.predict(fraud, [event("10:00"), event("10:10")])["predictions"][1]
     counts(server, fraud, "10:05")
     logged = ok(server.api.get(f"/decisions/{last['id']}"))
-    assert logged["record"] == event("10:10") | last["velocity"]
+    assert logged["record"] == event("10:10") | last["velocity"] | {SHORT: True}
     again = ok(server.api.get(f"/decisions/{last['id']}/replay"))
     assert again["same"]
 
@@ -77,10 +78,22 @@ def test_a_caller_cannot_supply_a_feature_and_a_refused_record_is_no_event(serve
     assert (first["velocity"]["count"], last["velocity"]["count"]) == (0, 1)
 
 
-def test_a_window_that_starts_before_the_history_warns(server, fraud):
-    answers = server.predict(fraud, [event("10:00"), event("11:59"), event("12:00")])
-    codes = [[w["code"] for w in p["warnings"]] for p in answers["predictions"]]
+def test_a_window_that_starts_before_the_history_is_never_approved(server, model, cards):
+    lenient = {"rules": [{"column": "amount", "operator": ">", "value": 0, "decision": "approve"}]}
+    server.train(model, dataset=cards, **FRAUD | {"policy": lenient})
+    records = [event("10:00"), event("11:59"), event("12:00")]
+    answers = server.predict(model, records)["predictions"]
+    assert [answer["decision"] for answer in answers] == ["review", "review", "approve"]
+    assert "may be too low" in answers[0]["reasons"][0]["text"]
+    codes = [[warning["code"] for warning in answer["warnings"]] for answer in answers]
     assert ["short_history" in found for found in codes] == [True, True, False]
+    assert not any("unknown_field" in found for found in codes)
+
+    asked = {"dataset": server.upload(records)}
+    job = ok(server.api.post(f"/models/{model}/batches?wait=120", json=asked))
+    text = server.api.get(server.url + job["result"]["download"]).text
+    rows = csv.DictReader(io.StringIO(text))
+    assert [row["decision"] for row in rows] == ["review", "review", "approve"]
 
 
 def test_history_outlives_versions_with_other_features_or_none(server, model, cards):

@@ -15,7 +15,7 @@ from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.plain import Spec
-from adjudge_models.tasks.base import Sequel
+from adjudge_models.tasks.base import RecordJudge
 from adjudge_models.tasks.labels.judge import ClassJudge
 from adjudge_models.tasks.labels.verdicts import VerdictJudge
 
@@ -82,7 +82,7 @@ class WhatIf(Spec, frozen=True):
 
 
 def _gives_outcomes(pipeline: Pipeline) -> bool:
-    if isinstance(pipeline.judge, VerdictJudge | Sequel):
+    if isinstance(pipeline.judge, VerdictJudge | RecordJudge):
         return False
     is_classifier = isinstance(pipeline.judge, ClassJudge)
     return is_classifier or "value" in pipeline.predict(pipeline.probe(), "none")[0]

@@ -94,9 +94,11 @@ class NumberColumn(Column):
     def write(self, value: float) -> str:
         number = value * 100 if self.unit == "%" else value
         digits = f"{number:,.2f}".removesuffix(".00") if abs(number) >= 100 else f"{number:.4g}"
+        if not self.unit:
+            return digits
         if self.unit in ("$", "€", "£", "¥", "₹"):
             return f"{self.unit}{digits}"
-        return f"{digits}%" if self.unit == "%" else f"{digits} {self.unit}".rstrip()
+        return f"{digits}%" if self.unit == "%" else f"{digits} {self.unit}"
 
     def json_schema(self) -> dict[str, Any]:
         unit = {"": "", "%": ", as a fraction or with %"}.get(self.unit, f", in {self.unit}")

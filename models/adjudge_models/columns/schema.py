@@ -1,5 +1,6 @@
 """The columns of a version."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,10 +30,10 @@ class Schema:
     def by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.scored + self.others}
 
-    def reader(self, also: list[str]) -> Reader:
-        """Reads the scored columns, and any others that `also` names."""
+    def reader(self, also: list[str], harmless: Sequence[str] = ()) -> Reader:
+        """Reads the scored columns, and any others that `also` names. `harmless` keys pass."""
         extra = [column for column in self.others if column.name in also]
-        return Reader(self.scored, extra, list(self.by_name))
+        return Reader(self.scored, extra, [*self.by_name, *harmless])
 
 
 def record_schema(columns: list[Column]) -> dict[str, Any]:

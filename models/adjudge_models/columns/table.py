@@ -1,6 +1,6 @@
 """The typed table: what every model is trained on and scored from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.column import Column
@@ -23,7 +23,7 @@ class Table:
         return [column.name for column in self.columns].index(name)
 
     def take(self, rows: Ints | slice) -> "Table":
-        return replace(self, values=self.values[rows])
+        return Table(self.columns, self.values[rows], self.unseen, self.texts)
 
     def words(self, position: int) -> list[str]:
         """Each row's words in a text column; empty if it has none."""

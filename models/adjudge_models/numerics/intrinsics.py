@@ -18,6 +18,7 @@ MASK_BYTES = 128
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_BARE = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _MASKS = ir.VectorType(_INT64, MASK_BYTES // 8)
 
 
@@ -26,8 +27,12 @@ def routine(function: F) -> F:
 
     Those counts are atomic, and would cost more than the work in a small node.
     """
-    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", **bare)(function))
+    return cast(F, numba.njit(error_model="numpy", **_BARE)(function))
+
+
+def template(function: F) -> F:
+    """A routine that is compiled into each caller, and so profits from a constant argument."""
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, **_BARE)(function))
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -1,14 +1,14 @@
 """From contributions to reasons that a person can read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.columns.column import NumberColumn
+from adjudge_models.columns.column import Column, NumberColumn
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import quoted, words_of
 from adjudge_models.columns.table import Table
@@ -16,6 +16,7 @@ from adjudge_models.fitting.words import Words
 from adjudge_models.plain import stored
 
 Reason = dict[str, Any]
+_Phrase = Callable[[Table, float], str]
 MOST_REASONS = 4
 _NAMED_WORDS = 3
 _LEAST_SHARE = 0.05  # of the first reason's impact; less is noise, and would mislead
@@ -54,23 +55,27 @@ class Reasoner:
 
     def reasons(self, table: Table, contributions: Floats, unit: float = 1.0) -> list[list[Reason]]:
         """For each row, the columns that raise its margin most above the reference."""
-        impacts = (contributions[:, : len(self.reference)] - self.reference) * unit
+        width = len(self.reference)
+        impacts = (contributions[:, :width] - self.reference) * unit
         for columns in self._shared:  # the sum goes to whichever of them weighs most
             own = impacts[:, columns]
             leads = np.arange(len(columns)) == own.argmax(axis=1)[:, None]
             impacts[:, columns] = leads * own.sum(axis=1, keepdims=True)
         ranked = np.argsort(-impacts, axis=1, kind="stable")[:, :MOST_REASONS]
-        rows = np.arange(len(ranked))[:, None]
-        sizes, values = impacts[rows, ranked].tolist(), table.values[rows, ranked].tolist()
+        sizes = impacts[np.arange(len(ranked))[:, None], ranked]
+        counts = sizes > np.maximum(_LEAST_SHARE * sizes[:, :1], 1e-12)
+        rows, positions = counts.nonzero()[0], ranked[counts]
+        values = table.values[rows, positions].tolist()
+        if not (phrases := self._phrases):
+            phrases[:] = [self._phrase(*placed) for placed in enumerate(table.columns[:width])]
         names = [column.name for column in table.columns]
-        return [
-            [
-                {"column": names[at], "text": self._text(table, at, value), "impact": size}
-                for at, size, value in zip(positions, own_sizes, own_values, strict=True)
-                if size > max(_LEAST_SHARE * own_sizes[0], 1e-12)
-            ]
-            for positions, own_sizes, own_values in zip(ranked.tolist(), sizes, values, strict=True)
-        ]
+        found: list[list[Reason]] = [[] for _ in range(len(table))]
+        cited = zip(rows.tolist(), positions.tolist(), values, sizes[counts].tolist(), strict=True)
+        for row, at, value, size in cited:
+            found[row].append(
+                {"column": names[at], "text": phrases[at](table, value), "impact": size}
+            )
+        return found
 
     @cached_property
     def _shared(self) -> list[Ints]:
@@ -78,31 +83,38 @@ class Reasoner:
         return [np.flatnonzero([own == text for own in self.wordings]) for text in sorted(texts)]
 
     @cached_property
-    def _comparisons(self) -> dict[int, tuple[float, str]]:
-        """Filled as columns come up: each one's typical value, and the clause that gives it."""
-        return {}
+    def _phrases(self) -> list[_Phrase]:
+        """Filled on first use, when the columns are at hand."""
+        return []
 
-    def _text(self, table: Table, position: int, value: float) -> str:
+    def _phrase(self, position: int, column: Column) -> _Phrase:
+        """How a value of the column is put into words. All that never varies is written once."""
+        title, typical = self.titles[position], float(self.typical[position])
+        missing = f"{title} was not provided"
         if wording := self.wordings[position]:
-            return wording
-        column, title = table.columns[position], self.titles[position]
-        if value != value:
-            return f"{title} was not provided"
+            return lambda table, value: wording
         if column.type == "text":
-            return f"{title}, by its wording as a whole"
+            return lambda table, v: f"{title}, by its wording as a whole" if v == v else missing
         if column.type != "number":
-            return f"{title} is {quoted(table.spell(position, value))}"
-        if isinstance(column, NumberColumn) and value in column.special:
-            return f"{title} has the code {value:g}"
-        if (comparison := self._comparisons.get(position)) is None:
-            typical = float(self.typical[position])
-            comparison = typical, f"the {column.write(typical)} typical of {self.peers}"
-            self._comparisons[position] = comparison
-        if value > comparison[0]:
-            return f"{title} is {column.write(value)}, above {comparison[1]}"
-        if value < comparison[0]:
-            return f"{title} is {column.write(value)}, below {comparison[1]}"
-        return f"{title} is {column.write(value)}, taken with the other details"
+            return lambda table, v: (
+                f"{title} is {quoted(table.spell(position, v))}" if v == v else missing
+            )
+        assert isinstance(column, NumberColumn)
+        write, special = column.write, column.special
+        usual = f"the {write(typical)} typical of {self.peers}"
+
+        def compared(table: Table, value: float) -> str:
+            if value in special:
+                return f"{title} has the code {value:g}"
+            if value > typical:
+                return f"{title} is {write(value)}, above {usual}"
+            if value < typical:
+                return f"{title} is {write(value)}, below {usual}"
+            if value == value:
+                return f"{title} is {write(value)}, taken with the other details"
+            return missing
+
+        return compared
 
 
 def _title(name: str) -> str:

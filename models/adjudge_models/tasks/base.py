@@ -27,9 +27,7 @@ from adjudge_models.velocity.features import Velocity
 Explain = Literal["adverse", "none", "all"]
 Answer = dict[str, Any]
 
-NO_ROW_ANSWERS = "This model continues a series, and scores no rows. Ask predict for a horizon."
-
-NOT_BY_ROW = "This model does not answer the rows of a table. Send its records to predict."
+NOT_BY_ROW = "This model scores no rows of a table. Send predict its items, or a horizon."
 
 LOWER_IS_BETTER = frozenset(
     {"error", "log_loss", "brier", "expected_loss", "mae", "rmse", "max_error", "width"}
@@ -51,6 +49,23 @@ class Judge(ABC):
     def tracker(self) -> Tracker | None:
         """What monitoring follows in the answers, if there is anything to follow."""
         return None
+
+    @property
+    def example(self) -> dict[str, Any] | None:
+        """A record to show, where the columns' typical values would not make one."""
+        return None
+
+    def questions(self, records: Sequence[Any], horizon: int | None) -> Sequence[Any]:
+        """What a request asks. Each question is answered, logged and replayed alone."""
+        if horizon:
+            raise InputError.at("horizon", "Only a forecast takes a horizon.")
+        if not records:
+            raise InputError.at("records", 'Send at least one, as {"records": [{"column": 1}]}.')
+        return records
+
+    def probe(self, example: dict[str, Any]) -> Sequence[Any]:
+        """Questions that can always be answered."""
+        return [example]
 
     @abstractmethod
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
@@ -85,47 +100,18 @@ class Judge(ABC):
 
 
 class RecordJudge(Judge):
-    """A judge whose records are not rows of its training table, so that it reads them itself."""
-
-    @property
-    @abstractmethod
-    def example(self) -> dict[str, Any]: ...
+    """A judge whose questions are not rows of its training table, so that it reads them itself."""
 
     @abstractmethod
     def record_schema(self) -> dict[str, Any]:
-        """The `properties` and `required` of a record's JSON Schema."""
+        """What it changes in the JSON Schema that the table's columns would give a record."""
 
     @abstractmethod
     def answer_records(self, records: Sequence[Any], explain: Explain) -> list[Answer]:
-        """One new dict for each record: an answer with its `warnings`, or only `errors`."""
-
-    @abstractmethod
-    def evaluate_sheet(self, sheet: Sheet, judging: Judging) -> dict[str, Any]:
-        """`sheet` is laid out as the training table was."""
+        """One new dict for each: an answer with its `warnings`, or only `errors`."""
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        raise InputError(NOT_BY_ROW)
-
-    def evaluate(
-        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
-    ) -> dict[str, Any]:
-        return self.evaluate_sheet(sheet, judging)
-
-
-class Sequel(Judge):
-    """A judge that continues its table. A request becomes one question for each step ahead.
-
-    A question stands alone, so it is answered, logged and replayed just as a record is.
-    """
-
-    @abstractmethod
-    def questions(self, records: list[Any], horizon: int | None) -> list[Any]: ...
-
-    @abstractmethod
-    def reply(self, questions: Sequence[Any]) -> list[Answer]: ...
-
-    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        raise InputError.at("model", NO_ROW_ANSWERS)
+        raise InputError.at("model", NOT_BY_ROW)
 
 
 @dataclass(frozen=True)

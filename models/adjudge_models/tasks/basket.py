@@ -17,6 +17,7 @@ from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.profile import Profile
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.spelling import fold, label_key, quoted, spell
+from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.report import Findings
 from adjudge_models.evaluation.splits import Judging
@@ -54,7 +55,9 @@ class BasketJudge(RecordJudge):
     def answer_records(self, records: Sequence[Any], explain: Explain) -> list[Answer]:
         return [self._answer(record, explain) for record in records]
 
-    def evaluate_sheet(self, sheet: Sheet, judging: Judging) -> dict[str, Any]:
+    def evaluate(
+        self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
+    ) -> dict[str, Any]:
         if judging.losses:
             raise InputError.at("losses", "Baskets have no labels to lose against.")
         purchases = Purchases.read(sheet, self.basket, self.item.name)

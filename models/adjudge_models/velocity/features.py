@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,9 @@ from adjudge_models.velocity.track import Question, Track
 # Whose event it is, when, and a value for each question. None without an entity or a time.
 Event = tuple[str, float, tuple[Any, ...]] | None
 
-SHORT_HISTORY = notice(
-    "short_history",
-    "A window starts before this model's first logged event, so velocity features may be too low.",
-)
+SHORT = "velocity.short_history"
+"""The key that marks a record whose window starts before the first event known."""
+
 _RECORD = (dict, Mapping)  # The first is much the quicker to check.
 _NO_HISTORY = (
     "This velocity feature comes from earlier events, and the record was not given it. In Python, "
@@ -132,7 +132,7 @@ class Velocity:
 
         A table does not say when its rows arrived, so each is taken to have come on time.
         """
-        events = self._events(*(reader.read_sheet(sheet).table for reader in self._readers))
+        events = self._events_of(sheet)
         columns, spelled = dict(sheet.columns), {fold(name): name for name in sheet.columns}
         for name, values in zip(self.names, self._measure(events).T.copy(), strict=True):
             if fold(name) in spelled:
@@ -157,13 +157,44 @@ class Velocity:
         events, faults = self.read_events(records)
         Reading(Table([], np.empty((0, 0))), faults).raise_faults()
         rows = self._named(self._measure(events))
+        for row in self.short_rows(events):
+            rows[row][SHORT] = True
         return [{**record, **row} for record, row in zip(records, rows, strict=True)]
+
+    def short_rows(self, events: list[list[Event]], began: float | None = None) -> set[int]:
+        """The rows with a window that starts before history `began`, or else before them all."""
+        if began is None:
+            began = min((event[1] for own in events for event in own if event), default=0.0)
+        return {
+            row
+            for group, own in zip(self.groups, events, strict=True)
+            for row, event in enumerate(own)
+            if event and event[1] - group.reach < began
+        }
+
+    def short_rows_of(self, sheet: Sheet) -> set[int]:
+        """As `short_rows`, for a sheet. One that brings every feature needs no history."""
+        if self._folded_names.keys() <= set(map(fold, sheet.columns)):
+            return set()
+        return self.short_rows(self._events_of(sheet))
+
+    def doubt(self, reading: Reading, row: int) -> None:
+        """Counts that may be too low are no evidence for an approval."""
+        longest = max(self.features, key=attrgetter("span")).name
+        message = f"{longest} may be too low, as its window starts before the first event known."
+        warning = notice("short_history", message, longest)
+        reading.notices[row].append(warning)
+        reading.doubts.setdefault(row, []).append(warning)
 
     def demand(self, records: Sequence[Any], reading: Reading) -> None:
         """Faults each record that lacks the features, which must not pass for missing values."""
         names = set(self.names)
         for row, record in enumerate(records):
-            if isinstance(record, _RECORD) and not names <= record.keys():
+            if not isinstance(record, _RECORD):
+                continue
+            if record.get(SHORT):
+                self.doubt(reading, row)
+            if not names <= record.keys():
                 reading.faults[row] = [
                     Fault(field=name, message=_NO_HISTORY) for name in sorted(names - record.keys())
                 ]
@@ -199,7 +230,12 @@ class Velocity:
     @cached_property
     def _readers(self) -> list[Reader]:
         # Two readers, since one column can be both summed and counted as a label.
-        return [Reader([], columns, self.known) for columns in (self.numbers, self.labels)]
+        return [
+            Reader([], columns, [*self.known, SHORT]) for columns in (self.numbers, self.labels)
+        ]
+
+    def _events_of(self, sheet: Sheet) -> list[list[Event]]:
+        return self._events(*(reader.read_sheet(sheet).table for reader in self._readers))
 
     def _events(self, numbers: Table, labels: Table) -> list[list[Event]]:
         amounts = {c.name: _amounts(c, v) for c, v in _by_column(numbers)}

@@ -13,7 +13,8 @@ from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLar
 from adjudge.stores.batches import Batch, Format
 from adjudge.stores.jobs import Job
 from adjudge.stores.rows import Page
-from adjudge.usecases.scoring import Explain, OnError
+from adjudge.usecases.scoring.asking import OnError
+from adjudge_models.tasks.base import Explain
 
 DOWNLOAD = "/batches/{id}/download"
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}

@@ -21,7 +21,7 @@ from adjudge.errors import (
 from adjudge.files.limits import Limits
 from adjudge.files.records import is_json_lines, read_records
 from adjudge.stores.outcomes import Tally
-from adjudge.usecases.scoring import OnError
+from adjudge.usecases.scoring.asking import OnError
 from adjudge.usecases.work import RecordOutcomes
 from adjudge_models import InputError
 

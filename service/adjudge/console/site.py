@@ -14,7 +14,7 @@ from adjudge.console.guard import Guard, error_page
 from adjudge.console.pages import FOLDER
 from adjudge.console.reports import routes as reports
 from adjudge.errors import AdjudgeError
-from adjudge.usecases.scoring import Scoring
+from adjudge.usecases.scoring.scoring import Scoring
 from adjudge_models import InputError
 
 _SECTIONS = frozenset(

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from adjudge.api.context import ModelName, Services, Using
-from adjudge.api.predict import PredictRequest
+from adjudge.api.predict.request import PredictRequest
 from adjudge.console.forms import Fields, Posted, Refusal, as_number, read_as
 from adjudge.console.pages import render
 from adjudge.stores.versions import Version
-from adjudge.usecases.scoring import Scoring
+from adjudge.usecases.scoring.asking import Asked
+from adjudge.usecases.scoring.scoring import Scoring
 from adjudge_models import InputError
 
 router = APIRouter(prefix="/models/{name}/try")
@@ -38,7 +39,8 @@ async def answer(
         asked = loaded.pipeline.questions(records, read_as(PredictRequest, horizon=horizon).horizon)
         if "log" in form:
             scoring: Scoring = request.app.state.scoring
-            answers = await scoring.predict(loaded, asked, request.scope["key"].id, "all", "fail")
+            logged = Asked(loaded, asked, request.scope["key"].id, "all", "fail")
+            answers = (await scoring.predict(logged)).predictions
         elif loaded.pipeline.velocity:
             raise InputError("This version reads earlier decisions, so its answers are logged.")
         else:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 from time import perf_counter
@@ -37,6 +37,19 @@ def verdict(prediction: dict[str, Any]) -> str | None:
 
 def entry(model: str, version: int, key: str, record: Any, prediction: dict[str, Any]) -> Entry:
     return model, version, key, verdict(prediction), _encode(record), _encode(prediction)
+
+
+def entries_of(
+    model: str, version: int, key: str, records: Sequence[Any], answers: list[dict[str, Any]]
+) -> list[Entry]:
+    """One for each record that was scored."""
+    pairs = zip(records, answers, strict=True)
+    return [entry(model, version, key, r, a) for r, a in pairs if "errors" not in a]
+
+
+def number(logged: list[dict[str, Any]], first_id: int) -> None:
+    for own, answer in enumerate(logged, first_id):
+        answer["id"] = str(own)
 
 
 class Decisions:

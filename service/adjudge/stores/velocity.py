@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 
 from adjudge.storage.log import first_id_at, time_of
 from adjudge.stores.velocity_sql import run
-from adjudge_models.velocity.features import Event, Velocity
+from adjudge_models.velocity.features import SHORT, Event, Velocity
 from adjudge_models.velocity.track import Track
 
 _MOST_REMEMBERED = 200_000  # Events, apart from those of the busiest entity.
@@ -86,16 +86,10 @@ class Stream:
                 if self._began is None:
                     self._began = at
             self._remembered += len(own)
-        return [dict(zip(self._velocity.names, row, strict=True)) for row in rows]
-
-    def short_of_history(self, events: list[list[Event]]) -> set[int]:
-        """The records with a window that starts before the first event that the log holds."""
-        return {
-            row
-            for group, own in zip(self._velocity.groups, events, strict=True)
-            for row, event in enumerate(own)
-            if event and self._began is not None and event[1] - group.reach < self._began
-        }
+        measured = [dict(zip(self._velocity.names, row, strict=True)) for row in rows]
+        for short in self._velocity.short_rows(events, self._began):
+            measured[short][SHORT] = True
+        return measured
 
     def store(self, connection: Connection, ids: Sequence[int], events: list[list[Event]]) -> None:
         rows = [

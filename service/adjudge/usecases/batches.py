@@ -11,14 +11,14 @@ from adjudge.stores.batches import Batch, Batches, Format
 from adjudge.stores.datasets import Datasets
 from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
 from adjudge.stores.registry import Registry
-from adjudge.usecases.scoring import Explain, OnError
+from adjudge.usecases.scoring.asking import OnError
 from adjudge.usecases.work import Score, Watch, Workshop
 from adjudge_models import InputError, Profile
 from adjudge_models.columns.cells import find_column
 from adjudge_models.columns.profile import is_named_like_an_id
 from adjudge_models.columns.spelling import fold
 from adjudge_models.errors import Fault, Notice, notice
-from adjudge_models.tasks.base import NO_ROW_ANSWERS, NOT_BY_ROW
+from adjudge_models.tasks.base import NOT_BY_ROW, Explain
 
 BATCH_KIND = "batch"
 
@@ -63,7 +63,7 @@ class BatchScoring:
         number = self.registry.live_version(model) if version is None else version
         record_schema = self.registry.version(model, number).record_schema
         if record_schema.get("x-series"):
-            raise InputError.at("model", NO_ROW_ANSWERS)
+            raise InputError.at("model", NOT_BY_ROW)
         profile = self.datasets.table(dataset).profile
         order = Order(
             model=model,

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from adjudge.stores.history import Decision
 from adjudge.usecases.loaded import Loaded
 from adjudge_models.tasks.base import Explain
-from adjudge_models.velocity.features import SHORT_HISTORY
 
 # The log does not say how much explanation was asked for, so each choice is tried.
 _EXPLAINS: tuple[Explain, ...] = ("adverse", "none", "all")
@@ -27,9 +26,6 @@ class Replay(BaseModel, use_attribute_docstrings=True):
 
 def replay(decision: Decision, version: Loaded) -> Replay:
     fresh = [version.pipeline.predict([decision.record], explain)[0] for explain in _EXPLAINS]
-    if SHORT_HISTORY in decision.prediction["warnings"]:  # A fact of the log then, not the record.
-        for answer in fresh:
-            answer["warnings"].append(SHORT_HISTORY)
     answers = [msgspec.json.decode(msgspec.json.encode(a)) | {"id": decision.id} for a in fresh]
     same = decision.prediction in answers
     return Replay(

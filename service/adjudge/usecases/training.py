@@ -15,8 +15,8 @@ from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import new_id
 from adjudge.stores.versions import Lineage, Version, VersionContent
+from adjudge.usecases.scoring.velocity import log_is_off
 from adjudge.usecases.uploads import Uploads, choose_rows
-from adjudge.usecases.velocity import log_is_off
 from adjudge.usecases.work import Feedback, Train, Watch, Workshop
 from adjudge_models import InputError, parse_recipe
 from adjudge_models.columns.spelling import fold

@@ -47,6 +47,8 @@ def score_dataset(
 
 def _score(work: Score, sheet: Sheet, export: Export, progress: Callable[[float], None]) -> Counts:
     pipeline = artifacts.loads(work.artifact)
+    velocity = pipeline.velocity
+    short = velocity.short_rows_of(sheet) if velocity else set()
     reader, sheet = pipeline.reader, pipeline.extend(sheet)
     needed = {fold(column.name) for column in reader.columns}
     inputs = Sheet({name: cells for name, cells in sheet.columns.items() if fold(name) in needed})
@@ -58,6 +60,9 @@ def _score(work: Score, sheet: Sheet, export: Export, progress: Callable[[float]
         reading = reader.read_sheet(inputs.take(rows), conventions)
         if reading.faults and not work.skip_bad_rows:
             raise _refusal(reading, rows.start)
+        if velocity:
+            for row in short.intersection(range(rows.start, rows.stop)):
+                velocity.doubt(reading, row - rows.start)
         answers = pipeline.answer_reading(reading, work.explain)
         blank = [None] * len(answers)
         export.add(

@@ -31,6 +31,7 @@ from adjudge_models.numerics.intrinsics import (
     routine,
     spread,
     store_lanes,
+    template,
 )
 from adjudge_models.numerics.trees.masks import leaf_ranges
 from adjudge_models.numerics.trees.trees import Trees, starts_of
@@ -177,18 +178,17 @@ def add_contributions(
                 tests = at(splits, 3 * start), at(thresholds, start), at(sets, 0), at(levels, 0)
                 _answer(size, *tests, width, count, at(numbers, 0), at(bits, 0), columns, passes)
                 padded = _padded(points[tree])
-                steps = padded // LANES if alone else points[tree]
-                walk = (
-                    size,
-                    steps,
-                    alone,
-                    at(links, 4 * start),
-                    at(inverses, inverse_starts[tree]),
-                    padded,
-                )
+                walk = size, at(links, 4 * start), at(inverses, inverse_starts[tree]), padded
                 own = at(shares, 3 * start), at(factors, output), factors.shape[1]
-                _descend(*walk, *own, at(rules, 2 * most * points[tree]), most, passes, state)
-                _ascend(*walk, at(splits, 3 * start), passes, state, totals, slots)
+                down = (*walk, *own, at(rules, 2 * most * points[tree]), most, passes, state)
+                up = (*walk, at(splits, 3 * start), passes, state, totals, slots)
+                if alone and padded == LANES:  # The usual lone row needs no loop over steps.
+                    _descend(1, True, *down)
+                    _ascend(1, True, *up)
+                else:
+                    steps = padded // LANES if alone else points[tree]
+                    _descend(steps, alone, *down)
+                    _ascend(steps, alone, *up)
             for lane in range(count):
                 for feature in range(width):
                     total, sums = 0.0, at(totals, feature * slots * LANES + lane)
@@ -259,11 +259,11 @@ def _answer(
             )
 
 
-@routine
+@template
 def _descend(
-    size: int,
     steps: int,
     alone: bool,
+    size: int,
     links: Pointer,
     inverses: Pointer,
     padded: int,
@@ -304,11 +304,11 @@ def _descend(
             store_lanes(state, right * steps + step, others * fused(right_o, u, right_z))
 
 
-@routine
+@template
 def _ascend(
-    size: int,
     steps: int,
     alone: bool,
+    size: int,
     links: Pointer,
     inverses: Pointer,
     padded: int,
@@ -324,13 +324,14 @@ def _ascend(
         lefts, rights = at(inverses, left * padded), at(inverses, right * padded)
         earlier, into = at(inverses, link[_EARLIER] * padded), link[_INTO] * steps
         left_o, right_o = load_lanes(passes, left), load_lanes(passes, right)
-        passed, slot = load_lanes(passes, link[_EARLIER]), splits[3 * split + FEATURE] * slots
+        undone = spread(0.0) - load_lanes(passes, link[_EARLIER])
+        slot = splits[3 * split + FEATURE] * slots
         for step in range(steps):
             below_left = load_lanes(state, left * steps + step)
             below_right = load_lanes(state, right * steps + step)
             store_lanes(state, into + step, below_left + below_right)
-            cancelled = passed * _at_points(earlier, step, alone)
-            total = load_lanes(totals, slot + step)
-            total = fused(below_left, left_o * _at_points(lefts, step, alone) - cancelled, total)
-            total = fused(below_right, right_o * _at_points(rights, step, alone) - cancelled, total)
-            store_lanes(totals, slot + step, total)
+            cancelled = undone * _at_points(earlier, step, alone)
+            credit = below_left * fused(left_o, _at_points(lefts, step, alone), cancelled)
+            right_share = fused(right_o, _at_points(rights, step, alone), cancelled)
+            credit = fused(below_right, right_share, credit)
+            store_lanes(totals, slot + step, load_lanes(totals, slot + step) + credit)

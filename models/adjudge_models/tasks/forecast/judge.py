@@ -19,7 +19,7 @@ from adjudge_models.plain import stored
 from adjudge_models.series.backtest import Forecasts, judge_forecasts
 from adjudge_models.series.forecaster import Forecaster, end_of
 from adjudge_models.series.grid import Grid
-from adjudge_models.tasks.base import Answer, Sequel
+from adjudge_models.tasks.base import Answer, Explain, RecordJudge
 
 MOST_STEPS = 20_000
 LONGEST_HORIZON = 1_000
@@ -27,7 +27,7 @@ _MOST_LOGGED = 500_000
 
 
 @stored("forecast")
-class ForecastJudge(Sequel):
+class ForecastJudge(RecordJudge):
     columns: list[Column]
     """The time, the target, then the other series."""
     known: list[str]
@@ -39,20 +39,28 @@ class ForecastJudge(Sequel):
     horizon: int
     algorithm: str
 
-    def questions(self, records: list[Any], horizon: int | None) -> list[Any]:
+    def questions(self, records: Sequence[Any], horizon: int | None) -> list[Any]:
+        """One for each step ahead."""
         horizon = horizon or self.horizon
         if horizon > LONGEST_HORIZON:
             raise InputError.at("horizon", f"Ask for at most {LONGEST_HORIZON:,} steps.")
         if len(records) > (most := min(MOST_STEPS, _MOST_LOGGED // horizon)):
             raise InputError.at("records", f"This horizon takes {most:,} newer rows. Retrain.")
-        return [{"step": step, "records": records} for step in range(1, horizon + 1)]
+        newer = list(records)
+        return [{"step": step, "records": newer} for step in range(1, horizon + 1)]
 
-    def reply(self, questions: Sequence[Any]) -> list[Answer]:
-        if not all(isinstance(q, Mapping) and q.keys() == {"step", "records"} for q in questions):
+    def probe(self, example: dict[str, Any]) -> list[Any]:
+        return self.questions([], 1)
+
+    def record_schema(self) -> dict[str, Any]:
+        return {"x-series": True}
+
+    def answer_records(self, records: Sequence[Any], explain: Explain) -> list[Answer]:
+        if not all(isinstance(q, Mapping) and q.keys() == {"step", "records"} for q in records):
             raise InputError.at("records", "A forecast is asked for a horizon, not for a record.")
         answers = []
         # The steps of one request share their records, and so one run of the model.
-        for _, group in groupby(questions, lambda question: id(question["records"])):
+        for _, group in groupby(records, lambda question: id(question["records"])):
             asked = list(group)
             answers += self._steps(asked[0]["records"], [question["step"] for question in asked])
         return answers

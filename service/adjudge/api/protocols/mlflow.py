@@ -11,12 +11,13 @@ import msgspec
 from fastapi import APIRouter
 
 from adjudge.api.context import ModelName, Using
-from adjudge.api.predict import Call, validate
+from adjudge.api.predict.handler import Call
+from adjudge.api.predict.request import validate
 from adjudge.api.problems import MLFLOW
 from adjudge.api.protocols.tables import check_table, read_json, without_nan
 from adjudge.errors import MalformedError
 from adjudge.settings import Settings
-from adjudge.usecases.scoring import Refused
+from adjudge.usecases.scoring.asking import Refused
 from adjudge_models import InputError
 from adjudge_models.columns.columnar import Columnar
 from adjudge_models.errors import Fault

@@ -11,7 +11,8 @@ import msgspec
 from fastapi import APIRouter, Path
 
 from adjudge.api.context import ModelName, Using
-from adjudge.api.predict import Call, validate
+from adjudge.api.predict.handler import Call
+from adjudge.api.predict.request import validate
 from adjudge.api.problems import OPEN_INFERENCE
 from adjudge.api.protocols.signature import Kind, Signature, output_tensor
 from adjudge.api.protocols.tables import check_table, read_json
@@ -19,11 +20,11 @@ from adjudge.api.protocols.tensors import Tensor, read_tensors
 from adjudge.errors import MalformedError
 from adjudge.settings import Settings
 from adjudge.stores.rows import Window
-from adjudge.usecases.scoring import Prediction
 from adjudge_models import InputError, Pipeline
 from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.columnar import Columnar
 from adjudge_models.columns.spelling import fold, quoted
+from adjudge_models.tasks.base import Answer
 
 _SHAPE = 'Send {"inputs": [{"name", "shape", "datatype", "data"}]}, one input for each column.'
 _OPTIONS = ("explain", "on_error", "horizon")
@@ -139,7 +140,7 @@ class Infer(Call):
                         values[:] = [None if value == word else value for value in values]
         return super().questions(pipeline)
 
-    def reply(self, model: str, version: int, predictions: list[Prediction]) -> bytes:
+    def reply(self, model: str, version: int, predictions: list[Answer]) -> bytes:
         asked = [output.name for output in self._body.outputs or ()]
         document = {
             "model_name": model,

@@ -10,7 +10,7 @@ import msgspec
 
 from adjudge.errors import MalformedError, TooLargeError
 from adjudge.settings import Settings
-from adjudge.usecases.scoring import check_count
+from adjudge.usecases.scoring.asking import check_count
 from adjudge_models import InputError
 
 Shape = TypeVar("Shape")

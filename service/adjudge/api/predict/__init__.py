@@ -1,0 +1,1 @@
+"""`/models/{name}/predict`: its request, its answer and its handler."""

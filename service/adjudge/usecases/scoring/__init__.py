@@ -1,0 +1,1 @@
+"""Records in, logged predictions out, for every protocol."""

@@ -1,0 +1,71 @@
+"""Requests that wait while one turn is scored and committed all share the next.
+
+There is no timer: a lone request goes at once, and turns grow as the server gets busier.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+
+from adjudge.stores.receipts import Answered
+from adjudge.usecases.loaded import Loaded
+from adjudge.usecases.scoring.asking import Asked
+from adjudge_models.tasks.base import Explain
+
+Result = Answered | Exception
+_Line = deque[tuple[Asked, asyncio.Future[Answered]]]
+
+
+class Turns:
+    """`serve` is given requests for one version and one `explain`, and has a result for each."""
+
+    def __init__(
+        self, serve: Callable[[list[Asked]], Awaitable[Sequence[Result]]], records_a_turn: int
+    ) -> None:
+        self._serve = serve
+        self._records_a_turn = records_a_turn
+        # The loop holds tasks only weakly.
+        self._lines: dict[tuple[Loaded, Explain], tuple[_Line, asyncio.Task[None]]] = {}
+
+    def join(self, asked: Asked) -> asyncio.Future[Answered]:
+        kind = asked.version, asked.explain
+        if kind not in self._lines:
+            self._lines[kind] = deque(), asyncio.create_task(self._drain(kind))
+        line, task = self._lines[kind]
+        answered: asyncio.Future[Answered] = task.get_loop().create_future()
+        line.append((asked, answered))
+        return answered
+
+    async def _drain(self, kind: tuple[Loaded, Explain]) -> None:
+        line, _ = self._lines[kind]
+        while line:
+            turn, waiting = self._next_turn(line)
+            try:
+                results = await self._serve(turn)
+            except Exception as error:
+                results = [error] * len(turn)
+            for answered, result in zip(waiting, results, strict=True):
+                if answered.done():  # Its caller has gone.
+                    continue
+                if isinstance(result, Exception):
+                    answered.set_exception(result)
+                else:
+                    answered.set_result(result)
+            if line:
+                await asyncio.sleep(0)  # The answers go out before the next turn is scored.
+        del self._lines[kind]
+
+    def _next_turn(self, line: _Line) -> tuple[list[Asked], list[asyncio.Future[Answered]]]:
+        """A retry waits for the turn after its original, so that it finds the receipt."""
+        turn, waiting, tokens, size = [], [], set(), 0
+        while line and size < self._records_a_turn:
+            asked, answered = line[0]
+            if asked.once:
+                if asked.once.token in tokens:
+                    break
+                tokens.add(asked.once.token)
+            line.popleft()
+            size += len(asked.records)
+            turn.append(asked)
+            waiting.append(answered)
+        return turn, waiting
