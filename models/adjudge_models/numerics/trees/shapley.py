@@ -185,10 +185,12 @@ def add_contributions(
                 if alone and padded == LANES:  # The usual lone row needs no loop over steps.
                     _descend(1, True, *down)
                     _ascend(1, True, *up)
+                elif alone:
+                    _descend(padded // LANES, True, *down)
+                    _ascend(padded // LANES, True, *up)
                 else:
-                    steps = padded // LANES if alone else points[tree]
-                    _descend(steps, alone, *down)
-                    _ascend(steps, alone, *up)
+                    _descend(points[tree], False, *down)
+                    _ascend(points[tree], False, *up)
             for lane in range(count):
                 for feature in range(width):
                     total, sums = 0.0, at(totals, feature * slots * LANES + lane)

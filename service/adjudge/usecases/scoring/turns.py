@@ -14,6 +14,7 @@ from adjudge_models.tasks.base import Explain
 
 Result = Answered | Exception
 _Line = deque[tuple[Asked, asyncio.Future[Answered]]]
+_STEPS_TO_JOIN = 3  # of the event loop: a request is read, handled, and seen to be in line
 
 
 class Turns:
@@ -51,9 +52,16 @@ class Turns:
                     answered.set_exception(result)
                 else:
                     answered.set_result(result)
-            if line:
-                await asyncio.sleep(0)  # The answers go out before the next turn is scored.
+            await self._gather(line)
         del self._lines[kind]
+
+    async def _gather(self, line: _Line) -> None:
+        """Lets the answers go out, and takes in requests for as long as they keep arriving."""
+        waiting = 0
+        while waiting < len(line) < self._records_a_turn:
+            waiting = len(line)
+            for _ in range(_STEPS_TO_JOIN):
+                await asyncio.sleep(0)
 
     def _next_turn(self, line: _Line) -> tuple[list[Asked], list[asyncio.Future[Answered]]]:
         """A retry waits for the turn after its original, so that it finds the receipt."""
