@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,14 @@ class Server:
         return [self.process, *self.process.children(recursive=True)]
 
     def watch_memory(self) -> None:
-        while self.process.is_running():
+        family = []
+        for tick in count():
+            if not self.process.is_running():
+                return
             with suppress(psutil.Error):
-                now = sum(process.memory_info().rss for process in self.family())
+                if not tick % 20:  # Finding the children reads every process's status.
+                    family = self.family()
+                now = sum(process.memory_info().rss for process in family if process.is_running())
                 self.peak_bytes = max(self.peak_bytes, now)
             time.sleep(0.05)
 

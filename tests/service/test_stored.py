@@ -51,7 +51,7 @@ def test_a_file_in_batches_gives_the_cells_of_whole_columns(tmp_path):
     )
     frame.write_csv(tmp_path / "a.csv")
     scanned = Sheet(
-        dict(zip(frame.columns, scan_cells(tmp_path / "a.csv", ",", 4, 1), strict=True))
+        dict(zip(frame.columns, scan_cells(tmp_path / "a.csv", ",", 4, 1, 10**6), strict=True))
     )
     for name, cells in load_sheet(bytes(dump_sheet(scanned))).columns.items():
         whole = to_cells(frame[name])
@@ -62,4 +62,4 @@ def test_a_file_in_batches_gives_the_cells_of_whole_columns(tmp_path):
 def test_a_late_long_row_is_noticed(tmp_path):
     (tmp_path / "a.csv").write_text("1,2\n" * 140_000 + "1,2,3\n")
     with pytest.raises(pl.exceptions.PolarsError):
-        scan_cells(tmp_path / "a.csv", ",", 2, 0)
+        scan_cells(tmp_path / "a.csv", ",", 2, 0, 10**6)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from itertools import count
 
@@ -17,7 +18,8 @@ _TO_SHAPE = bytes.maketrans(b"23456789", b"1" * 8)
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789\n"))
 _EXPONENT = re.compile(r"e[-+]?[0-9]")
 _EXACT_DIGITS = 15
-_ISO_DATE = re.compile(r"(?!0|1000|9999)\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d)?z?)?", re.ASCII)
+_ALL_ONES = bytes.maketrans(b"023456789", b"1" * 9)
+_ISO_SHAPE = re.compile(rb"1111-11-11(?:[t ]11:11(?::11)?z?)?")
 
 
 def fold_all(texts: list[str]) -> list[str]:
@@ -28,6 +30,10 @@ def fold_all(texts: list[str]) -> list[str]:
             lower = joined.lower()
             return texts if lower == joined else lower.split("|")
     return [fold(text) for text in texts]
+
+
+def among(texts: list[str], wanted: Set[str]) -> Flags:
+    return np.fromiter(map(wanted.__contains__, texts), bool, len(texts))
 
 
 @dataclass(frozen=True)
@@ -89,12 +95,18 @@ def iso_seconds(folded: list[str]) -> Floats:
     # NumPy refuses a whole block for one impossible date.
     for start in range(0, len(folded), 1024):
         block = folded[start : start + 1024]
-        plain = [t.upper().rstrip("Z") if _ISO_DATE.fullmatch(t) else "NaT" for t in block]
+        joined = "\n".join(block).encode(errors="replace")
+        shapes = joined.translate(_ALL_ONES).split(b"\n")
+        plain = joined.upper().replace(b"Z", b"").split(b"\n")
+        if odd := {shape for shape in set(shapes) if not _ISO_SHAPE.fullmatch(shape)}:
+            plain = [b"NaT" if s in odd else t for s, t in zip(shapes, plain, strict=True)]
         try:
-            moments = np.array(plain, "datetime64[s]")
+            moments = np.array(plain).astype("datetime64[s]")
         except ValueError:
             continue
-        seconds[start : start + 1024] = (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        # Other years are often placeholders, which `parse_date` knows.
+        is_usual = (moments >= np.datetime64("1001")) & (moments < np.datetime64("9999"))
+        seconds[start : start + 1024] = np.where(is_usual, moments.astype(np.int64), np.nan)
     return seconds
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,19 +11,18 @@ import numpy as np
 
 from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.columns import spelling
-from adjudge_models.columns.bulk import Amounts, fold_all, iso_seconds, parse_numbers
+from adjudge_models.columns.bulk import Amounts, among, fold_all, iso_seconds, parse_numbers
 from adjudge_models.columns.cells import Cells
 from adjudge_models.columns.column import (
     Column,
     DateColumn,
-    LabelColumn,
     NumberColumn,
-    are_two_letter_codes,
 )
 from adjudge_models.columns.dates import date_from_number, parse_date
+from adjudge_models.columns.labels import read_labels
 from adjudge_models.columns.numbers import UNITS, parse_number
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
-from adjudge_models.columns.spelling import label_key, quoted, words_of
+from adjudge_models.columns.spelling import quoted, words_of
 
 MUST_PARSE = 0.99
 _BLANKS = spelling.MISSING | spelling.NOT_A_NUMBER | spelling.NO_MEASUREMENT
@@ -45,6 +44,8 @@ class Typed:
     """Spellings that did not parse and were read as missing."""
     ambiguity: str | None
     """Why the reading is only a guess, and the setting that settles it."""
+    needs_format: bool = False
+    """Whether that setting is the format. Otherwise it is the type."""
 
 
 def read_column(name: str, cells: Cells, settings: ColumnSettings | None = None) -> Typed:
@@ -111,7 +112,7 @@ class _Evidence:
     def spelled(self) -> Ints:
         """The spellings that claim to be a value."""
         skipped = _BLANKS | spelling.SPREADSHEET_ERRORS
-        return np.flatnonzero(~_among(self.folded, skipped) & (self.counts > 0))
+        return np.flatnonzero(~among(self.folded, skipped) & (self.counts > 0))
 
     @cached_property
     def plain(self) -> Floats:
@@ -148,12 +149,11 @@ class _Evidence:
     @cached_property
     def proven_order(self) -> str | None:
         votes: Counter[str] = Counter()
-        for text, cells in zip(
-            self._spelled_texts, self.counts[self.spelled].tolist(), strict=True
-        ):
-            # Only a date that starts with a day or a month can prove anything.
-            if not text[:3].isdigit() and (moment := parse_date(text)) and moment.order:
-                votes[moment.order] += cells
+        # Only a date that starts with a day or a month can prove anything.
+        starts = np.array(self._spelled_texts, "U3")
+        for index in self.spelled[~np.strings.isdigit(starts)].tolist():
+            if (moment := parse_date(self.folded[index])) and moment.order:
+                votes[moment.order] += int(self.counts[index])
         return _most_common(votes)
 
     def _type_implied_by_settings(self) -> ColumnType | None:
@@ -236,8 +236,9 @@ class _Evidence:
             out_of_range=self.settings.out_of_range,
             unseen_special=[code for code in special if code not in values],
         )
-        ambiguity = (None if mark else self._two_way_number(unit)) or self._bare_percent(unit)
-        return Typed(column, values, "number", self._strays(meanings), ambiguity)
+        two_way = None if mark else self._two_way_number(unit)
+        ambiguity = two_way or self._bare_percent(unit)
+        return Typed(column, values, "number", self._strays(meanings), ambiguity, bool(two_way))
 
     def _two_way_number(self, unit: str) -> str | None:
         doubtful = np.flatnonzero(self.written.ambiguous).tolist()
@@ -286,7 +287,7 @@ class _Evidence:
                 )
         values = self.cells.read(meanings)
         column = DateColumn(self.name, bool(np.isnan(values).any()), self._marks(meanings), order)
-        return Typed(column, values, "date", self._strays(meanings), ambiguity)
+        return Typed(column, values, "date", self._strays(meanings), ambiguity, bool(ambiguity))
 
     def _strays(self, meanings: Floats) -> list[int]:
         unread = np.flatnonzero(np.isnan(meanings) & (self.counts > 0)).tolist()
@@ -300,78 +301,14 @@ class _Evidence:
     def _as_labels(self, declared: ColumnType | None = None, ambiguity: str | None = None) -> Typed:
         cells = self.cells.spelled_out()
         folded = self.folded if cells is self.cells else fold_all(cells.spellings)
-        pairs = zip(folded, cells.spellings, strict=True)
-        keys = [label_key(text) if "." in key else key for key, text in pairs]
-        distinct = set(keys)
-        marks = _label_marks(distinct)
-        keys = _merge_yes_and_no(keys, distinct, marks)
-        meanings, best = _label_codes(keys, marks, cells)
-        values = cells.read(meanings)
-        sizes = np.bincount(values[~np.isnan(values)].astype(np.int64), minlength=len(best))
-        column = LabelColumn(
-            name=self.name,
-            has_missing=bool(sizes.sum() < len(values)),
-            marks=sorted(marks),
-            labels=np.array([text.strip() for text in cells.spellings], object)[best].tolist(),
-            is_closed=bool(len(best) <= 50 and (sizes == 1).sum() < 0.01 * len(values)),
-        )
-        wordy = sizes[
-            np.array([" " in key or _is_unspaced_prose(key) for key in keys], bool)[best]
-        ].sum()
-        is_text = wordy > sizes.sum() / 2 and len(best) > sizes.sum() / 2
+        column, values, is_text = read_labels(self.name, cells, folded)
         return Typed(column, values, declared or ("text" if is_text else "label"), [], ambiguity)
-
-
-def _is_unspaced_prose(key: str) -> bool:
-    return not key.isascii() and len(spelling.UNSPACED.findall(key)) > 6
 
 
 def _most_common(votes: Mapping[str, int]) -> str | None:
     return max(sorted(vote for vote in votes if votes[vote]), key=votes.__getitem__, default=None)
 
 
-def _among(texts: list[str], wanted: Set[str]) -> Flags:
-    return np.fromiter(map(wanted.__contains__, texts), bool, len(texts))
-
-
-def _label_codes(keys: list[str], marks: set[str], cells: Cells) -> tuple[Floats, Ints]:
-    """The code of each spelling, and the commonest spelling of each code."""
-    counts = cells.counts
-    used = np.flatnonzero(~_among(keys, marks) & (counts > 0)).tolist()
-    # Codes follow the sorted keys, so the order of the rows changes nothing.
-    order = np.array(sorted(used, key=keys.__getitem__), np.int64)
-    in_order, is_first = np.array(keys, object)[order], np.ones(len(order), bool)
-    is_first[1:] = in_order[1:] != in_order[:-1]
-    codes, best = np.cumsum(is_first) - 1, order[is_first]
-    for code, rival in zip(codes[~is_first].tolist(), order[~is_first].tolist(), strict=True):
-        best[code] = min(best[code], rival, key=lambda i: (-counts[i], cells.spellings[i]))
-    meanings = np.full(len(keys), np.nan)
-    meanings[order] = codes
-    return meanings, best
-
-
 def _extent(values: Floats) -> tuple[float, float]:
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     return (float(low), float(high)) if low <= high else (0.0, 0.0)
-
-
-def _label_marks(keys: set[str]) -> set[str]:
-    marks = keys & (spelling.MISSING | spelling.NOT_A_NUMBER | spelling.SPREADSHEET_ERRORS)
-    if "na" in marks and are_two_letter_codes(list(keys - marks)):
-        marks.remove("na")
-    return marks - {"-", "--"} if "+" in keys else marks
-
-
-def _merge_yes_and_no(keys: list[str], distinct: set[str], marks: set[str]) -> list[str]:
-    """`Y`, `yes` and `TRUE` are one label in a column that holds little but such answers."""
-    if not (distinct & spelling.YES and distinct & spelling.NO):
-        return keys
-    others = distinct - marks - spelling.YES - spelling.NO
-    letters_too = not others or (len(others) == 1 and len(next(iter(others))) > 1)
-    same = {
-        word: answer
-        for answer, words in (("yes", spelling.YES), ("no", spelling.NO))
-        for word in words
-        if letters_too or len(word) > 1
-    }
-    return [same.get(key, key) for key in keys]

@@ -28,6 +28,9 @@ class ColumnProfile(BaseModel):
     ambiguity: str | None = Field(
         default=None, description="What must be settled before training on it."
     )
+    settled_by: Literal["type", "format"] | None = Field(
+        default=None, description="The column setting that settles the ambiguity."
+    )
     format: str | None = None
     unit: str | None = None
     min: float | str | None = None
@@ -59,6 +62,8 @@ def profile_column(typed: Typed) -> ColumnProfile:
     result = ColumnProfile(
         name=column.name, type=typed.type, missing=int(empty.sum()), ambiguity=typed.ambiguity
     )
+    if typed.ambiguity:
+        result.settled_by = "format" if typed.needs_format else "type"
     if not len(values):
         result.distinct, result.left_out = 0, "empty"
         return result

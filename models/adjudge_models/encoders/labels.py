@@ -33,7 +33,7 @@ class Coded:
 
     @classmethod
     def of(cls, source: Source, names: list[str], values: Floats) -> "Coded":
-        return cls(source, names, np.nan_to_num(values, nan=len(names)).astype(np.int64))
+        return cls(source, names, np.fmin(values, len(names)).astype(np.int64))
 
     @cached_property
     def counts(self) -> Ints:

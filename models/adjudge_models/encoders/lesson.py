@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
+from adjudge_models.blocks import by_blocks
 from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.table import Table
 from adjudge_models.numerics.encoding import Take
@@ -57,6 +58,9 @@ class Lesson:
         )
 
     def take(self, rows: Ints) -> "Lesson":
-        table, target, weights = self.table.take(rows), self.target[rows], self.weights[rows]
+        known, values = self.table.values, np.empty((len(rows), len(self.table.columns)))
+        by_blocks(len(rows), lambda part: known.take(rows[part], 0, values[part], "clip"))
+        table = replace(self.table, values=values)
+        target, weights = self.target[rows], self.weights[rows]
         numbers = None if self.rows is None else self.rows[rows]
         return replace(self, table=table, target=target, weights=weights, rows=numbers)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from adjudge_models.arrays import Floats, Ints
+from adjudge_models.blocks import by_blocks
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.text import Vocabulary
 from adjudge_models.numerics.design import Design, Feature
@@ -120,7 +121,8 @@ class Encoder:
         return Encoder(steps, blocks, flagged)
 
     def transform(self, table: Table) -> Design:
-        dense = encode(table.values, *self._program)
+        values, dense = table.values, np.empty((len(table), len(self.steps)))
+        by_blocks(len(table), lambda rows: encode(values[rows], dense[rows], *self._program))
         if self.flagged:
             dense = np.hstack([dense, *(words.flags(table) for words in self.flagged)])
         if not self.blocks:

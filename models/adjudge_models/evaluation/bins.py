@@ -122,10 +122,11 @@ def _among(edges: Floats, values: Floats) -> Ints:
 
 
 def _labelled(common: Ints, values: Floats) -> Ints:
-    codes, unseen = np.nan_to_num(values).astype(np.int64), len(common) + _RARE_GROUPS
-    cases = [np.isnan(values), codes < 0, np.isin(codes, common)]
-    rare = len(common) + codes % _RARE_GROUPS
-    return np.select(cases, [unseen + 1, unseen, np.searchsorted(common, codes)], rare)
+    unseen, highest = len(common) + _RARE_GROUPS, int(np.fmax.reduce(values, initial=0))
+    bins = len(common) + np.arange(max(highest, common.max(initial=0)) + 3) % _RARE_GROUPS
+    bins[common], bins[-2:] = np.arange(len(common)), (unseen + 1, unseen)
+    placed: Ints = bins[np.fmax(np.maximum(values, -1), -2).astype(np.int64)]  # NaN becomes -2.
+    return placed
 
 
 def _shares(bins: Ints, weights: Floats, count: int) -> Floats:

@@ -13,6 +13,7 @@ from adjudge_models.learners.boosting import Boosting
 from adjudge_models.plain import Spec
 
 _MOST_TREES = 1_500  # of one member, which keeps an answer and its reasons quick
+_ROWS_TO_SAMPLE_FEWER = 150_000
 
 
 class Auto(Spec, frozen=True):
@@ -50,8 +51,10 @@ class Auto(Spec, frozen=True):
         size = len(lesson) / 10_000
         pace = min(max(size**0.25, 1.0), 2.5) * (1.5 if lesson.classes > 2 else 1.0)
 
+        row_share = 0.8 if len(lesson) < _ROWS_TO_SAMPLE_FEWER else None
+
         def boosting(rate: float, **settings: Any) -> Rounds:
-            shared = {"trees": _MOST_TREES, "row_share": 0.8, "column_share": 0.5}
+            shared = {"trees": _MOST_TREES, "row_share": row_share, "column_share": 0.5}
             return Rounds(Boosting(learning_rate=round(rate * pace, 3), **shared | settings))
 
         symmetric = {"shape": "symmetric", "gain_noise": 0.5}

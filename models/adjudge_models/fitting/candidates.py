@@ -88,14 +88,15 @@ class Wording(Candidate):
         encoder, firsts = folds[0].encoder, list[Model]()
         path = Path(trial, self.style, lambda step: (encoder, firsts[step]))
 
-        def fit(learner: Learner, index: int, run: Run) -> Floats:
+        def fit(learner: Learner, index: int, run: Run) -> tuple[Floats, Model | None]:
             model = learner.fit(folds[index].train, run)
-            firsts.extend([] if index else [model])
-            return model.margins(folds[index].test.design)
+            return model.margins(folds[index].test.design), None if index else model
 
         for step, learner in enumerate(learners):
             part = run.part(step / len(learners), (step + 1) / len(learners))
-            path.add(learner, fan_out(partial(fit, learner), len(folds), part))
+            results = fan_out(partial(fit, learner), len(folds), part)
+            firsts += [model for _, model in results if model]
+            path.add(learner, [margins for margins, _ in results])
             if path.is_over(patience=1):
                 break
         return path

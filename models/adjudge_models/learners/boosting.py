@@ -18,6 +18,8 @@ _LARGEST_LOGIT_STEP = 2.0  # A Newton step on a rare class can overshoot without
 _FEWEST_ROWS_TO_HOLD_OUT = 50
 _MOST_ROWS_TO_REFIT = 100_000
 _TREES_WITHOUT_HOLD_OUT = 100
+_ROWS_A_TREE, _ROWS_A_LEAF, _ROWS_A_CLASS = 100_000, 1_500, 5_000
+_LEAST_USUAL_SHARE = 0.2
 _TREES_PER_CHECK = 10
 _ROW_TREES_PER_REPORT = 10_000_000
 
@@ -75,8 +77,12 @@ class Boosting(Learner, frozen=True):
         description="About the fewest rows that may decide a leaf's value. By default 1 in a "
         "symmetric tree, and otherwise 20, or fewer in a table of under 400 rows.",
     )
-    row_share: float = Field(
-        default=1.0, ge=0.05, le=1, description="The share of rows drawn for each tree."
+    row_share: float | None = Field(
+        default=None,
+        ge=0.05,
+        le=1,
+        description="The share of rows drawn for each tree. By default all, but in a table of "
+        "over 100,000 rows as few as a fifth, so long as every class keeps 5,000.",
     )
     column_share: float = Field(
         default=1.0, gt=0, le=1, description="The share of features drawn for each tree."
@@ -101,15 +107,16 @@ class Boosting(Learner, frozen=True):
     def start(self, examples: Examples, validation: Examples | None, run: Run) -> Booster:
         """A fit with no trees yet. `trees` and `early_stopping` are left to the caller."""
         symmetric = self.shape == "symmetric"
+        leaves = 2**self.depth if symmetric else self.leaves
         usual_leaf_rows = 1 if symmetric else min(20, max(1, len(examples) // 20))
         rules = Rules(
             symmetric=symmetric,
-            leaves=2**self.depth if symmetric else self.leaves,
+            leaves=leaves,
             learning_rate=float(self.learning_rate),
             largest_step=_LARGEST_LOGIT_STEP if examples.classes else np.inf,
             l2=float(self.l2),
             min_leaf_rows=self.min_leaf_rows or usual_leaf_rows,
-            row_share=float(self.row_share),
+            row_share=float(self.row_share or _usual_row_share(examples, leaves)),
             random_thresholds=self.random_thresholds,
             gain_noise=float(self.gain_noise),
             seed=int(run.seed) % 2**32,
@@ -158,3 +165,18 @@ class Boosting(Learner, frozen=True):
                 best, lowest = booster.tree_count, loss
             run.progress(booster.tree_count / self.trees)
         return booster, best
+
+
+def _usual_row_share(examples: Examples, leaves: int) -> float:
+    """More rows would hardly move a tree's splits, and fresh draws make the trees differ."""
+    if len(examples) <= _ROWS_A_TREE:
+        return 1.0
+    classes, weights = (examples.target * bool(examples.classes)).astype(np.int64), examples.weights
+    totals, squares = np.bincount(classes, weights), np.bincount(classes, weights**2)
+    # Uneven weights make rows count for less (Kish's effective size).
+    by_class, overall = (
+        totals[squares > 0] ** 2 / squares[squares > 0],
+        totals.sum() ** 2 / squares.sum(),
+    )
+    needed = max(_ROWS_A_TREE, _ROWS_A_LEAF * leaves) / overall, _ROWS_A_CLASS / by_class.min()
+    return float(min(1.0, max(*needed, _LEAST_USUAL_SHARE)))

@@ -37,12 +37,13 @@ class Shape(IntEnum):
 
 
 @kernel
-def encode(values: Floats, plan: Ints, parameters: Floats, if_missing: Floats) -> Floats:
+def encode(
+    values: Floats, design: Floats, plan: Ints, parameters: Floats, if_missing: Floats
+) -> None:
     """A row of `plan` is: take, two columns, shape, and three offsets into `parameters`.
 
     The offsets bound the codes that count as missing, and then the shape's parameters.
     """
-    design = np.empty((len(values), len(plan)))
     for row in range(len(values)):
         for feature in range(len(plan)):
             value = values[row, plan[feature, 1]]
@@ -62,7 +63,6 @@ def encode(values: Floats, plan: Ints, parameters: Floats, if_missing: Floats) -
             elif plan[feature, 3] != Shape.SAME:
                 value = _shape(plan[feature, 3], value, parameters, start, plan[feature, 6])
             design[row, feature] = value
-    return design
 
 
 @kernel

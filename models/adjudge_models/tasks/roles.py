@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from adjudge_models.blocks import by_blocks
 from adjudge_models.columns.cells import Sheet, find_column
 from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.inference import Typed, read_column
@@ -83,8 +84,9 @@ def assign_roles(
         raise InputError.at("features", f"No column is left to score ({reasons}).")
     for name in [*scored, *(name for role, name in roles.items() if role != "group")]:
         given = settings.get(name, ColumnSettings())
-        is_settled = given.format or given.type in ("label", "text") or given.special
-        if (why := by_name[name].ambiguity) and not is_settled and not _settles(given, why):
+        is_settled = bool(given.format or given.type in ("label", "text") or given.special)
+        is_settled |= bool(given.type) and by_name[name].settled_by == "type"
+        if (why := by_name[name].ambiguity) and not is_settled:
             raise InputError.at(name, f"This column is ambiguous. {why}")
     return Roles(roles, audit, scored, left_out, settings)
 
@@ -92,10 +94,6 @@ def assign_roles(
 def is_text(column: ColumnProfile, settings: Mapping[str, ColumnSettings]) -> bool:
     given = settings.get(column.name, ColumnSettings())
     return (given.type or ("text" if given.implies_text else column.type)) == "text"
-
-
-def _settles(given: ColumnSettings, ambiguity: str) -> bool:
-    return given.type is not None and ".format" not in ambiguity
 
 
 def _check_no_clash(roles: dict[str, str], listed: set[str], ignored: set[str]) -> None:
@@ -132,10 +130,14 @@ class TrainingTable:
 
     def table(self, names: list[str]) -> Table:
         values, typed = np.empty((self.sheet.rows, len(names))), [self._scored[n] for n in names]
-        # Block by block, so that turning columns into rows stays within the cache.
-        for start in range(0, len(values), 2_048):
-            block = slice(start, start + 2_048)
-            values[block] = np.transpose([one.values[block] for one in typed])
+
+        def fill(rows: slice) -> None:
+            # Piece by piece, so that turning columns into rows stays within the cache.
+            for start in range(rows.start, rows.stop, 2_048):
+                piece = slice(start, min(start + 2_048, rows.stop))
+                values[piece] = np.transpose([one.values[piece] for one in typed])
+
+        by_blocks(len(values), fill)
         return Table([one.column for one in typed], values, texts=self._scored.texts)
 
     @cached_property

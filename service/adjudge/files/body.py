@@ -21,6 +21,7 @@ _TOTAL = re.compile(
     r"|gesamtsumme|gesamtergebnis|suma|average|mean)\s*(?::|\(.*\))?\s*|.{1,60} (?:sub)?total",
     re.IGNORECASE,
 )
+_TOTAL_STEMS = ("tota", "sum", "gesamt", "average", "mean")
 _NOTE = re.compile(
     r"[*†©]|# |\(?\d+ (?:rows?|records?)\b|(?:sources?|notes?|quelle|total \w+) ?:"
     r"|(?:generated|exported|printed|created) (?:on|by|at|from)\b|end of (?:report|file)"
@@ -140,7 +141,9 @@ class _Totals:
             return []
         last = int(np.flatnonzero(self._keep)[-1])
         first = next(cells for cells in body.columns if not empty_cells(cells.take(slice(9))).all())
-        labelled = _rows_spelled(first, _TOTAL.fullmatch)
+        joined = "".join(first.spellings).lower()  # It spares matching a million identifiers.
+        is_likely = any(stem in joined for stem in _TOTAL_STEMS)
+        labelled = _rows_spelled(first, _TOTAL.fullmatch) if is_likely else []
         labelled = labelled if len(labelled) <= _MOST_TOTALS else []
         for row in sorted({*labelled, last}):
             filled = [text for text in body.texts(row) if text]

@@ -13,7 +13,7 @@ MOST_IN_ENUM = 65_535  # A longer one is slow to build.
 
 def to_cells(text: pl.Series) -> Cells:
     """Empty cells are null in `text`."""
-    gathering = Gathering()
+    gathering = Gathering(len(text))
     gathering.add(text)
     return gathering.cells()
 
@@ -21,8 +21,8 @@ def to_cells(text: pl.Series) -> Cells:
 class Gathering:
     """A column that arrives in pieces. The text of its plain numbers is not kept."""
 
-    def __init__(self) -> None:
-        self._numbers = bytearray()  # It grows in place, where joining arrays would copy them.
+    def __init__(self, most_rows: int) -> None:
+        self._numbers, self._count = np.empty(most_rows), 0  # It takes no memory until written.
         self._texts: list[pl.Series | int] = []  # A piece without text is only its length.
         self.needs_text = False
         """Whether a late cell showed that the text was needed after all, so there are no cells."""
@@ -30,17 +30,18 @@ class Gathering:
     def add(self, text: pl.Series) -> None:
         if self.needs_text:
             return
-        if (self._numbers or self._may_start_numbers(text)) and (plain := _plain_numbers(text)):
+        if (self._count or self._may_start_numbers(text)) and (plain := _plain_numbers(text)):
             numbers, rest = plain
-            self._numbers += numbers.data
+            self._numbers[self._count : self._count + len(numbers)] = numbers
+            self._count += len(numbers)
             self._texts.append(len(text) if rest is None else rest)
-        elif self._numbers:
+        elif self._count:
             self.needs_text = True
         else:
             self._texts.append(text)
 
     def cells(self) -> Cells:
-        numbers = np.frombuffer(self._numbers)
+        numbers = self._numbers[: self._count]
         if all(isinstance(text, int) for text in self._texts):
             return Cells(numbers, None, [])
         empty = pl.Series(dtype=pl.String)

@@ -33,6 +33,8 @@ class _Text:
     path: Path
     separator: str
     skip_lines: int
+    lines: int
+    """At least as many as the file has."""
 
     def rows(self) -> Iterator[Line]:
         csv.field_size_limit(LONGEST_LINE)
@@ -54,10 +56,10 @@ class _Text:
             except UnicodeError:
                 raise wrong_encoding() from None
 
-    def count(self, character: str) -> int:
-        byte = ord(character)
-        arrays = (np.frombuffer(chunk, np.uint8) for chunk in chunks(self.path))
-        return sum(int(np.count_nonzero(array == byte)) for array in arrays)
+
+def _count(path: Path, character: str) -> int:
+    arrays = (np.frombuffer(chunk, np.uint8) for chunk in chunks(path))
+    return sum(int(np.count_nonzero(array == ord(character))) for array in arrays)
 
 
 def read_csv(
@@ -68,14 +70,14 @@ def read_csv(
     declared = _DECLARED.match(sample)
     separator = declared[1] if declared and declared[1].isascii() else _find_separator(sample)
     account.file.separator = separator
-    text = _Text(path, separator, 1 if declared else 0)
+    text = _Text(path, separator, 1 if declared else 0, _count(path, "\n") + 1)
     limits.check_shape(0, sample.partition("\n")[0].count(separator) // 2)
     head = list(islice((line for line in text.rows() if line.filled), HEAD_ROWS))
     limits.check_shape(0, max((len(line.cells) for line in head), default=0))
     top = find_top(head, options.header, account)
     width, first_line = _width(top), top.body[0].number
     text = replace(text, skip_lines=first_line - 1)
-    limits.check_shape(text.count("\n") - text.skip_lines, width)
+    limits.check_shape(text.lines - 1 - text.skip_lines, width)
 
     # Polars would keep the space after a separator, and any quotes behind it.
     spaced = sample.count(f"{separator} ") > 0.9 * sample.count(separator)
@@ -143,7 +145,7 @@ def _width(top: Top) -> int:
 
 
 def _body(text: _Text, width: int, first_line: int, short: dict[int, int]) -> Body:
-    columns = scan_cells(text.path, text.separator, width, text.skip_lines)
+    columns = scan_cells(text.path, text.separator, width, text.skip_lines, text.lines)
 
     @cache
     def lines() -> Ints:
@@ -173,7 +175,11 @@ def _read_regular(text: _Text, width: int) -> Body | None:
     # Polars pads a short row without a word. The number of separators gives it away.
     with text.path.open("rb") as file:
         above = b"".join(islice(file, text.skip_lines)).count(text.separator.encode())
-    between = text.count(text.separator) - above - _within_cells(body.columns, text.separator).sum()
+    between = (
+        _count(text.path, text.separator)
+        - above
+        - _within_cells(body.columns, text.separator).sum()
+    )
     whole = (rows * (width - 1) for rows in (len(body.blank), int((~body.blank).sum())))
     return body if between in whole else None
 
@@ -192,4 +198,4 @@ def _rewrite(text: _Text, width: int, target: Path) -> tuple[_Text, dict[int, in
             if len(line.cells) < width and line.filled:
                 short[row] = len(line.cells)
             writer.writerow((line.cells + [""] * width)[:width])
-    return _Text(target, ",", 0), short
+    return _Text(target, ",", 0, _count(target, "\n") + 1), short

@@ -11,10 +11,10 @@ from adjudge_models import Cells
 _BATCH_ROWS = 65_536
 
 
-def scan_cells(path: Path, separator: str, width: int, skip_lines: int) -> list[Cells]:
+def scan_cells(path: Path, separator: str, width: int, skip_lines: int, lines: int) -> list[Cells]:
     """Raises a `PolarsError` on a long row or a stray quote. A short or blank row is padded."""
     scan = _scan(path, separator, width, skip_lines)
-    columns = {name: Gathering() for name in scan.collect_schema()}
+    columns = {name: Gathering(lines) for name in scan.collect_schema()}
 
     def finish(name: str) -> Cells:
         return to_cells(again[name]) if columns[name].needs_text else columns[name].cells()

@@ -38,7 +38,8 @@ def load_sheet(content: bytes) -> Sheet:
     for part in pl.read_ipc(content):
         kind, _, name = part.name.partition(":")
         columns.setdefault(name, {})[kind] = part
-    return Sheet({name: _cells(parts) for name, parts in columns.items()})
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        return Sheet(dict(zip(columns, threads.map(_cells, columns.values()), strict=True)))
 
 
 def _parts(cells: Cells) -> dict[str, pl.Series]:

@@ -40,7 +40,7 @@ class Blobs:
         if not isinstance(self._store, LocalStore):
             return b"".join(self.stream(name))  # One request for it all could run out of time.
         with _translated_errors(name):
-            return self._store.get(name).bytes().to_bytes()
+            return Path(self._store.prefix or "/", name).read_bytes()
 
     def stream(self, name: str) -> Iterator[bytes]:
         """A request for each chunk, so that a slow reader runs into no time limit."""

@@ -1,6 +1,7 @@
 """What a child process does with each piece of work."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -113,11 +114,14 @@ def _derive(work: Derive, blobs: Blobs, settings: Settings) -> StoredTable:
 def _store(
     dataset: str, sheet: Sheet, warnings: list[Notice], file: FileReading | None, blobs: Blobs
 ) -> StoredTable:
-    described = profile(sheet)
-    content = dump_sheet(sheet)
-    blobs.put(blob_name(dataset), content)
+    with ThreadPoolExecutor(2) as threads:
+        profiling = threads.submit(profile, sheet)
+        content = dump_sheet(sheet)
+        checksum = threads.submit(artifacts.checksum, content)
+        blobs.put(blob_name(dataset), content)
+    described = profiling.result()
     described.warnings[:0] = warnings
-    return StoredTable(dataset, artifacts.checksum(content), described, file)
+    return StoredTable(dataset, checksum.result(), described, file)
 
 
 def _train(

@@ -26,7 +26,14 @@ _TICK_SECONDS = 0.05
 # A process rarely gives memory back, so one that stays past this when idle is replaced. Not at
 # once, as training usually follows an upload and would have to wait for the new one to start.
 _IDLE_SECONDS = 3
-_RETIREMENT_BYTES = 768 * MEBIBYTE
+_RETIREMENT_BYTES = 512 * MEBIBYTE
+# glibc would hand each large array back to the system, and pay a page fault for every page of the
+# next. On a large table those faults are a fifth of an upload and a fit.
+_REUSING_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
 
 
 class Child:
@@ -40,6 +47,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
+                env=_REUSING_MEMORY | os.environ,
             )
         own_niceness = os.getpriority(os.PRIO_PROCESS, 0)
         os.setpriority(os.PRIO_PROCESS, self._process.pid, own_niceness + _NICENESS)
