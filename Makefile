@@ -4,7 +4,7 @@ BIN := .venv/bin
 # These run again on PostgreSQL and S3.
 STORAGE_TESTS := batches database decisions idempotency log monitoring outcomes registry velocity
 
-.PHONY: help demo test integration lint lock docs kernels
+.PHONY: help demo test integration benchmark lint lock docs kernels
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -18,6 +18,10 @@ test: .venv/dev.installed kernels ## Run every test that needs no outside data
 integration: .venv/dev.installed .venv/clients.installed kernels ## Run the integration tests (DATA=folder of real tables)
 	$(BIN)/pytest -q -rs tests/integration $(if $(DATA),--data="$(DATA)")
 	$(BIN)/pytest -q -rs --backends $(STORAGE_TESTS:%=tests/service/test_%.py)
+
+benchmark: .venv/benchmarks.installed kernels ## Time everything beside its peers (ONLY=sections DATA=... PEERS=...)
+	.venv/benchmarks/bin/python -m benchmarks $(ONLY) $(if $(DATA),--data="$(DATA)") \
+		$(if $(PEERS),--peers="$(PEERS)" --mlserver-python=.venv/mlserver/bin/python)
 
 lint: .venv/dev.installed ## Check style, types and layers
 	$(BIN)/ruff check .
@@ -61,6 +65,15 @@ $(BIN)/pip:
 	@echo "Installing the Triton and KServe clients into .venv/clients"
 	@$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/clients
 	@$(BIN)/uv pip install --quiet --python .venv/clients/bin/python --requirement $<
+	@touch $@
+
+# The peers' pins must not reach the tests, nor MLServer's the other peers.
+.venv/benchmarks.installed: pyproject.toml | .venv/dev.installed
+	@echo "Installing the peers into .venv/benchmarks and .venv/mlserver"
+	@for name in benchmarks mlserver; do $(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/$$name; done
+	@$(BIN)/uv pip install --quiet --python .venv/benchmarks/bin/python --editable '.[postgres]' \
+		--group benchmarks --constraints requirements/runtime.txt
+	@$(BIN)/uv pip install --quiet --python .venv/mlserver/bin/python mlserver onnxruntime uvloop httptools
 	@touch $@
 
 .venv/dev.installed: requirements/dev.txt | .venv/runtime.installed

@@ -1,19 +1,20 @@
-"""Held-out scores and fit times of `auto`, beside the peers' scores on the same rows.
+"""Held-out scores and fit times of `auto` on public sets, beside the peers' on the same rows.
 
-python benchmarks/accuracy.py DATA [--sets a,b] [--catboost]
+The peers' scores are read from the data folder. CatBoost's default fit is timed in this run.
 """
 
-import argparse
 import json
 import time
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
+import catboost
 import numpy as np
-from public_sets import PublicSet, public_sets
 
 from adjudge_models import Run, compile_kernels, parse_recipe, train
 from adjudge_models.arrays import Ints
+from benchmarks.harness.public_sets import PublicSet, public_sets
+from benchmarks.harness.rows import Options, Row, skipped, versus
 
 MEASURES = {
     "two_classes": ("roc_auc", "log_loss"),
@@ -21,12 +22,13 @@ MEASURES = {
     "regression": ("rmse",),
 }
 _TIMED_RECORDS = 200
+_MOST_AUC_BEHIND = 0.015
 
 
-def ours(data: PublicSet, training: Ints, test: Ints, algorithm: str) -> dict[str, float]:
+def ours(data: PublicSet, training: Ints, test: Ints) -> dict[str, float]:
     sheet, held = data.sheet(training), data.sheet(test)
     started = time.perf_counter()
-    trained = train(sheet, parse_recipe(data.recipe | {"algorithm": algorithm}), Run())
+    trained = train(sheet, parse_recipe(data.recipe), Run())
     seconds = time.perf_counter() - started
     pipeline = trained.pipeline
     records = [held.record(row % held.rows) for row in range(_TIMED_RECORDS)]
@@ -38,15 +40,12 @@ def ours(data: PublicSet, training: Ints, test: Ints, algorithm: str) -> dict[st
     metrics, measures = pipeline.evaluate(held)["metrics"], MEASURES[data.goal]
     return {
         **{name: metrics[name] for name in measures},
-        "reported": trained.report["metrics"][measures[0]],
         "seconds": seconds,
         "micros": micros,
     }
 
 
 def catboost_seconds(data: PublicSet, training: Ints) -> float:
-    import catboost  # Only this option needs it.
-
     table = data.frame[data.features].iloc[training]
     labels = [name for name in table if name not in table.select_dtypes("number")]
     table = table.astype(dict.fromkeys(labels, object)).fillna(dict.fromkeys(labels, "(missing)"))
@@ -59,41 +58,47 @@ def catboost_seconds(data: PublicSet, training: Ints) -> float:
     return time.perf_counter() - started
 
 
-def row_of(data: PublicSet, scores: dict[str, float], peers: dict[str, Any], seconds: float) -> str:
-    cells = []
+def rows_of(data: PublicSet, scores: dict[str, float], peers: dict[str, Any]) -> Iterator[Row]:
     for name in MEASURES[data.goal]:
         pick = min if name in ("log_loss", "rmse") else max
         best = pick(peers, key=lambda peer: peers[peer][name])
-        catboost = peers.get("catboost", {}).get(name, np.nan)
-        cells.append(f"{name} {scores[name]:.4f} / {catboost:.4f} / {peers[best][name]:.4f} {best}")
-    timing = f"{scores['seconds']:.1f} / {seconds:.1f} s, {scores['micros']:.0f} µs"
-    return f"{data.name:18} {''.join(f'{c:49}' for c in cells)}{scores['reported']:.4f}  {timing}"
+        is_auc, behind = name == "roc_auc", peers[best][name] - scores[name]
+        yield Row(
+            f"{data.name}, {name}",
+            f"{scores[name]:.4f}",
+            f"CatBoost {peers['catboost'][name]:.4f}",
+            target=f"within {_MOST_AUC_BEHIND} of the best" if is_auc else "",
+            missed=is_auc and behind > _MOST_AUC_BEHIND,
+            note=f"best peer: {best} {peers[best][name]:.4f}",
+        )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", type=lambda names: names.split(","))
-    parser.add_argument("--algorithm", default="auto")
-    parser.add_argument("--catboost", action="store_true", help="time its fit after each of ours")
-    arguments = parser.parse_args()
-    peers = json.loads((arguments.data / "peer_scores.json").read_text())
-    compile_kernels()
-    print("ours / CatBoost / best peer; the first measure as training reported it; fit; one record")
-    two_class = {}
-    for data in public_sets(arguments.data, arguments.sets):
+def means(ours: dict[str, dict[str, float]], peers: dict[str, Any]) -> Iterator[Row]:
+    def mean(name: str, peer: str | None = None) -> float:
+        return float(np.mean([(peers[s][peer] if peer else ours[s])[name] for s in ours]))
+
+    everywhere = set.intersection(*(set(peers[name]) for name in ours))
+    auc, (best_auc, best) = mean("roc_auc"), max((mean("roc_auc", p), p) for p in everywhere)
+    shown = "Mean AUC, two-class sets", f"{auc:.4f}", f"{best} {best_auc:.4f}"
+    yield Row(*shown, target="+0.005", missed=auc < best_auc + 0.005)
+    loss, its = mean("log_loss"), mean("log_loss", "catboost")
+    shown = "Mean log loss, two-class sets", f"{loss:.4f}", f"CatBoost {its:.4f}"
+    yield Row(*shown, target="-2%", missed=loss > 0.98 * its, note=f"{loss / its - 1:+.1%}")
+
+
+def measure(options: Options) -> Iterator[Row]:
+    if not options.data:
+        yield skipped("Accuracy", "--data")
+        return
+    peers, two_class = json.loads((options.data / "peer_scores.json").read_text()), {}
+    compile_kernels("auto")
+    for data in public_sets(options.data):
         folds = list(data.folds())
-        runs = [ours(data, *fold, arguments.algorithm) for fold in folds]
+        runs = [ours(data, *fold) for fold in folds]
         scores = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
-        seconds = catboost_seconds(data, folds[0][0]) if arguments.catboost else np.nan
-        print(row_of(data, scores, peers[data.name], seconds), flush=True)
+        yield from rows_of(data, scores, peers[data.name])
         if data.goal == "two_classes":
-            two_class[data.name] = scores
-    for name in MEASURES["two_classes"] if two_class else ():
-        mine = np.mean([scores[name] for scores in two_class.values()])
-        theirs = np.mean([peers[data]["catboost"][name] for data in two_class])
-        print(f"mean {name} over the two-class sets: {mine:.4f}, CatBoost {theirs:.4f}")
-
-
-if __name__ == "__main__":
-    main()
+            two_class[data.name], its = scores, catboost_seconds(data, folds[0][0])
+            note = f"then {scores['micros']:.0f} µs a record"
+            yield versus(f"{data.name}, fit", scores["seconds"], "CatBoost", its, 1, note)
+    yield from means(two_class, peers)

@@ -1,35 +1,76 @@
-"""Times the command line and the client on synthetic records: `python -m benchmarks.interfaces`.
+"""Every learner and job through the library, HTTP, the client and the command line.
 
-A bare httpx request with the same records stands beside them, to show what they add.
+Training starts from a frame in the library and the client, and from a CSV file over HTTP and on the
+command line. It includes the folds, calibration and report. Then each interface asks about 1,000
+records, with reasons, and logs them if it is served. Tables are synthetic, and each time is of one
+run on a server that has already trained.
 """
 
-import argparse
 import json
-import statistics
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-import polars
+import numpy as np
+import pandas as pd
 
 from adjudge import Client
-from adjudge.demo import credit_table
-from tests.servers import KEY, Server
+from adjudge_models import compile_kernels, fit
+from adjudge_models.learners import LEARNERS
+from benchmarks.harness.race import timed
+from benchmarks.harness.rows import Options, Row, duration
+from benchmarks.harness.servers import serving, settle
+from benchmarks.harness.tables import SHAPES, table
+from benchmarks.jobs import baskets, survival
+from tests.messages import messages
+from tests.servers import KEY, Server, ok
 
-RECIPE = {"task": "credit", "target": "outcome", "event": "default", "algorithm": "logistic"}
+_ASKED = 1_000
+_CLASSIFY = {"task": "classification", "target": "y"}
+_SEGMENTERS = ("som", "competitive")
+
+Job = tuple[str, pd.DataFrame, dict[str, Any], list[Any]]
+"""Its name, table and recipe, and the records to ask about."""
 
 
-def show(name: str, work: Callable[[], object], repeats: int) -> None:
-    """Prints the median time, after one run to warm up."""
-    seconds = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    print(f"{name:<50}{statistics.median(seconds[1:]) * 1000:>12,.1f} ms", flush=True)
+def jobs() -> Iterator[Job]:
+    for shape_name in ("small", "large", "wide", "label-heavy"):
+        shape = SHAPES[shape_name]
+        frame, y = table(shape, shape.rows, is_values=False)
+        records, labelled = frame[:_ASKED].to_dict("records"), frame.assign(y=y.astype(int))
+        for name in ("auto", *LEARNERS):
+            if name in _SEGMENTERS:
+                recipe = {"task": "segmentation", "algorithm": name}
+                yield f"`{name}`, {shape_name}", frame, recipe, records
+            elif name != "version_space":  # It takes only noiseless tables of labels.
+                yield f"`{name}`, {shape_name}", labelled, _CLASSIFY | {"algorithm": name}, records
+        lending = {"target": "y", "event": 1, "amount": "x0"}
+        lent = labelled.assign(x0=(1_000 * np.exp(frame["x0"])).round())
+        for task in ("credit", "fraud"):
+            asked = lent[:_ASKED].to_dict("records")
+            yield f"{task}, {shape_name}", lent, {"task": task, **lending}, asked
+        yield f"diagnosis, {shape_name}", labelled, {"task": "diagnosis", "target": "y"}, records
+        frame, y = table(shape, shape.rows, is_values=True)
+        recipe = {"task": "regression", "target": "y"}
+        yield (
+            f"regression, {shape_name}",
+            frame.assign(y=y),
+            recipe,
+            frame[:_ASKED].to_dict("records"),
+        )
+    for size, rows in (("small", 2_000), ("large", 100_000)):
+        units, recipe = survival.units(rows, 0), {"task": "regression", **survival.CENSORED}
+        yield f"time to failure, {size}", units, recipe, units[:_ASKED].to_dict("records")
+        recipe = {"task": "basket", "basket": "basket", "item": "item"}
+        asked = [{"items": [f"item {n % 200}", f"item {n // 5}"]} for n in range(_ASKED)]
+        yield f"basket, {size}", baskets.synthetic(rows // 5), recipe, asked
+        texts = messages(rows)
+        yield f"text, {size}", pd.DataFrame(texts)[["message", "topic"]], _CLASSIFY | {"target": "topic"}, texts[:_ASKED]
+        steps = np.arange(rows // 10)
+        sales = 100 + 10 * np.sin(steps * np.pi / 6) + np.random.default_rng(0).normal(steps / 50)
+        recipe = {"task": "forecast", "target": "sales", "time": "month"}
+        yield f"forecast, {size}", pd.DataFrame({"month": steps, "sales": sales}), recipe, []
 
 
 def command(server: Server, *arguments: str) -> None:
@@ -38,41 +79,44 @@ def command(server: Server, *arguments: str) -> None:
     subprocess.run(**launch, check=True, capture_output=True)
 
 
-def measure(server: Server, client: Client, folder: Path, rows: int, repeats: int) -> None:
-    records = credit_table(rows, seed=1)
-    frame = polars.DataFrame(records)
-    table, request, output = folder / "table.csv", folder / "records.json", folder / "scored.csv"
-    frame.write_csv(table)
-    request.write_text(json.dumps(records))
-    predict = partial(command, server, "predict", "credit")
-    ways = {
-        "bare httpx": partial(server.predict, "credit", records),
-        "client, list of dicts": partial(client.predict, "credit", records),
-        "client, Polars frame": partial(client.predict, "credit", frame),
-        "client, CSV file as a batch": partial(client.batch, "credit", table, output=output),
-        "command, JSON records": partial(predict, "--record", f"@{request}", "--json"),
-        "command, CSV file as a batch": partial(predict, str(table), "--output", str(output)),
-    }
-    for name, work in ways.items():
-        show(f"{name}, {rows:,} rows", work, repeats)
+def compare(server: Server, client: Client, job: Job) -> Iterator[Row]:
+    name, frame, recipe, records = job
+    path, asked = server.log.with_name("table.csv"), server.log.with_name("records.json")
+    frame.to_csv(path, index=False)
+    asked.write_text(json.dumps(records))
+    served = recipe | {"promote": "always"}
+
+    def over_http() -> None:
+        dataset = ok(server.api.post("/datasets", content=path.read_bytes()), 201)["id"]
+        server.train("m", dataset=dataset, **served)
+
+    def row(work: str, library: float, *others: Callable[[], Any]) -> Row:
+        times = (duration(timed(way)[1]) for way in others)
+        note = "HTTP {}, client {}, command line {}".format(*times)
+        return Row(f"{name}: {work}", f"library {duration(library)}", note=note)
+
+    trained, seconds = timed(partial(fit, frame, **recipe))
+    by_command = partial(command, server, "train", "m", str(path), "--recipe", json.dumps(served))
+    yield row("train", seconds, over_http, partial(client.train, "m", frame, **served), by_command)
+    pipeline, horizon = trained.pipeline, None if records else 12
+    pipeline.warm_up()
+    server.predict("m", records[:1], horizon=horizon)
+    question = ("--record", f"@{asked}") if records else ("--horizon", str(horizon))
+    yield row(
+        "answer",
+        timed(lambda: pipeline.predict(pipeline.questions(records, horizon)))[1],
+        partial(server.predict, "m", records, horizon=horizon),
+        partial(client.predict, "m", records)
+        if records
+        else partial(client.forecast, "m", horizon),
+        partial(command, server, "predict", "m", "--json", *question),
+    )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1, 100_000])
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        server = Server(Path(folder))
-        try:
-            with Client(server.start().url, KEY, progress=False) as client:
-                show("adjudge --help", partial(command, server, "--help"), options.repeats)
-                client.train("credit", credit_table(2000), **RECIPE)
-                for rows in options.rows:
-                    measure(server, client, Path(folder), rows, options.repeats)
-        finally:
-            server.stop()
-
-
-if __name__ == "__main__":
-    main()
+def measure(options: Options) -> Iterator[Row]:
+    compile_kernels()
+    with serving() as server, Client(server.url, KEY, progress=False) as client:
+        settle(server)
+        yield Row("`adjudge --help`", duration(timed(partial(command, server, "--help"))[1]))
+        for job in (job for job in jobs() if options.match in job[0]):
+            yield from compare(server, client, job)

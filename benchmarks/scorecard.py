@@ -1,20 +1,12 @@
-"""The scorecard beside optbinning's on the credit sets: held-out AUC, and CPU seconds to fit.
+"""The scorecard beside optbinning's on the public credit sets, on one thread.
 
-python benchmarks/scorecard.py DATA [--sets a,b]
-
-`fit` is the same work on both sides: from a typed table to bins and coefficients. `train` adds
-what only we do: reading the columns, cross-validation, calibration, the policy and the report.
+A fit goes from a typed table to bins and coefficients. The AUC is on held-out rows.
 """
 
-import argparse
-import time
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import optbinning
-from public_sets import PublicSet, public_sets
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
@@ -23,20 +15,16 @@ from adjudge_models import Run, parse_recipe, train
 from adjudge_models.arrays import Ints
 from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.learners.scorecard import Scorecard
+from benchmarks.harness.public_sets import PublicSet, public_sets
+from benchmarks.harness.race import timed
+from benchmarks.harness.rows import Options, Row, skipped, versus
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
-def ours(data: PublicSet, training: Ints, test: Ints) -> tuple[float, float, float]:
+def ours(data: PublicSet, training: Ints, test: Ints) -> tuple[float, float]:
     sheet, recipe = data.sheet(training), parse_recipe(data.recipe | {"algorithm": "scorecard"})
     run, lesson = Run(threads=1), recipe.prepare(sheet).lesson
     auc = train(sheet, recipe, run).pipeline.evaluate(data.sheet(test))["metrics"]["roc_auc"]
-    fit = seconds(lambda: Scorecard().fit(fit_encoder(lesson, "unbinned", 0)[1], run))
-    return auc, fit, seconds(partial(train, sheet, recipe, run))
+    return auc, timed(lambda: Scorecard().fit(fit_encoder(lesson, "unbinned", 0)[1], run))[1]
 
 
 def theirs(data: PublicSet, training: Ints, test: Ints) -> tuple[float, float]:
@@ -47,29 +35,17 @@ def theirs(data: PublicSet, training: Ints, test: Ints) -> tuple[float, float]:
     bins = optbinning.BinningProcess(names, categorical_variables=labels)
     card = optbinning.Scorecard(bins, LogisticRegression(max_iter=1000))
     as_ours = {"metric_missing": "empirical", "metric_special": "empirical"}
-    fit = seconds(partial(card.fit, table.iloc[training], events.iloc[training], **as_ours))
-    return roc_auc_score(events.iloc[test], card.predict_proba(table.iloc[test])[:, 1]), fit
+    _, seconds = timed(lambda: card.fit(table.iloc[training], events.iloc[training], **as_ours))
+    return roc_auc_score(events.iloc[test], card.predict_proba(table.iloc[test])[:, 1]), seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", type=lambda names: names.split(","))
-    arguments, aucs = parser.parse_args(), []
-    for data in public_sets(arguments.data, arguments.sets):
-        if data.spec["task"] != "credit":
-            continue
+def measure(options: Options) -> Iterator[Row]:
+    if not options.data:
+        yield skipped("Scorecard fit", "--data")
+        return
+    for data in (data for data in public_sets(options.data) if data.spec["task"] == "credit"):
         with threadpool_limits(1):
             runs = [(*ours(data, *fold), *theirs(data, *fold)) for fold in data.folds()]
-        auc, fit, whole, peer_auc, peer_fit = np.mean(runs, axis=0)
-        aucs.append((auc, peer_auc))
-        print(
-            f"{data.name:18} AUC {auc:.4f} / {peer_auc:.4f}  fit {fit:.3f} / {peer_fit:.3f} s "
-            f"({peer_fit / fit:.0f}x)  train {whole:.2f} s",
-            flush=True,
-        )
-    print("mean AUC {:.4f}, optbinning {:.4f}".format(*np.mean(aucs, axis=0)))
-
-
-if __name__ == "__main__":
-    main()
+        auc, fit, peer_auc, peer_fit = np.mean(runs, axis=0)
+        note = f"AUC {auc:.4f} against {peer_auc:.4f}"
+        yield versus(f"Scorecard fit, {data.name}", fit, "optbinning", peer_fit, 10, note)

@@ -1,16 +1,13 @@
 """Prediction over HTTP, beside MLServer and a hand-written FastAPI + ONNX Runtime server.
 
-    python benchmarks/serving.py --peers DIR --expert-python PATH --mlserver-python PATH
-
-DIR holds the peers' servers, their `train_peers.py`, `measure.py` and `load.py`. Every server
+`--peers` holds those servers, with their `train_peers.py`, `measure.py` and `load.py`. Every server
 scores a model of 200 trees with 31 leaves (but for our `auto` row), trained on the same synthetic
 table, on core 0, while `wrk` loads it from core 1. The servers take turns, and each ratio is the
 median over the rounds. Adjudge checks a key, validates, decides and counts every request, and gets
-varied bodies; the peers have no key, reasons or log. In the `v2` rows Adjudge and MLServer get the
-same bytes. `--rows` picks rows. Needs Linux, `wrk` and `taskset`.
+varied bodies; the peers have no key, reasons or log. In the V2 rows Adjudge and MLServer get the
+same bytes. Needs Linux, `wrk` and `taskset`.
 """
 
-import argparse
 import importlib
 import json
 import os
@@ -19,15 +16,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
 import psutil
+
+from benchmarks.harness.rows import Options, Row, duration, skipped
 
 KEY = "a-key-for-this-benchmark-only"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
@@ -53,104 +50,121 @@ RECIPE = {
 }
 
 
-class Load(NamedTuple):
-    records: int
-    connections: int
-
-    def __str__(self) -> str:
-        return f"{self.records:,} a request, {self.connections} at once"
+_SECONDS = 2
+_EXPERT, _MLSERVER = "expert-onnx", "mlserver"
+_PEERS = {_EXPERT: "expert", _MLSERVER: "MLServer"}
+_PROTOCOLS = {_EXPERT: "native", _MLSERVER: "v2"}
 
 
-class Row(NamedTuple):
-    """One way to ask Adjudge. The peers are measured under the same load."""
+class Case(NamedTuple):
+    """One way to ask Adjudge. Each peer that has a target is measured under the same load."""
 
-    load: Load
-    log: str
-    explain: str
+    work: str
+    targets: dict[str, float | None]
+    records: int = 1
+    connections: int = 64
+    explain: str = "adverse"
     protocol: str = "native"
     model: str = "credit"
 
 
-ONE, ALONE, BATCH = Load(1, 64), Load(1, 1), Load(1000, 4)
-ROWS = {
-    "one-reasons": Row(ONE, "on", "adverse"),
-    "one-auto": Row(ONE, "on", "adverse", model="auto"),
-    "one-bare": Row(ONE, "off", "none"),
-    "one-v2": Row(ONE, "off", "none", "v2"),
-    "alone-reasons": Row(ALONE, "on", "adverse"),
-    "batch-reasons": Row(BATCH, "on", "adverse"),
-    "batch-logged": Row(BATCH, "on", "none"),
-    "batch-bare": Row(BATCH, "off", "none"),
-    "batch-v2": Row(BATCH, "off", "none", "v2"),
+_BATCH = {"records": 1_000, "connections": 4}
+_V2 = {"explain": "none", "protocol": "v2"}
+CASES_BY_LOG = {
+    "on": [
+        Case("One record, everything on", {_MLSERVER: 4, _EXPERT: 2}),
+        Case("The same with `auto`", {_MLSERVER: None, _EXPERT: None}, model="auto"),
+        Case("The same over one connection", {_MLSERVER: None, _EXPERT: None}, connections=1),
+        Case("1,000 records, logged, no reasons", {_EXPERT: 2}, explain="none", **_BATCH),
+        Case("1,000 records, logged, with reasons", {_EXPERT: 1}, **_BATCH),
+    ],
+    "off": [
+        Case("One record, no log or reasons", {_EXPERT: 2.5}, explain="none"),
+        Case("The same over one connection", {_EXPERT: None}, connections=1, explain="none"),
+        Case("1,000 records, no log or reasons", {_EXPERT: 2.5}, explain="none", **_BATCH),
+        Case("1,000 records as a V2 body", {_MLSERVER: 2}, **_V2, **_BATCH),
+    ],
 }
-PEERS = {"expert-onnx": "native", "mlserver": "v2"}
 
-# A running server: its URL, its process id, the seconds from launch to its first answer.
-Running = tuple[str, int, float]
+
+class Running(NamedTuple):
+    url: str
+    pid: int
+    first_answer: float
+    """Seconds from its launch."""
 
 
 class Bench:
-    def __init__(self, options: argparse.Namespace, build: Path) -> None:
-        self.options, self.build = options, build
-        self.rows = {name: ROWS[name] for name in options.rows}
-        os.environ |= {"PEER_BUILD": str(build), "PYTHONDONTWRITEBYTECODE": "1"}
-        sys.dont_write_bytecode = True
-        sys.path.insert(0, str(options.peers))
+    def __init__(self, options: Options, build: Path) -> None:
+        assert options.peers
+        assert options.mlserver_python
+        self.folder, self.build, self.rounds = options.peers.resolve(), build, options.rounds
+        self.pythons = {
+            _EXPERT: Path(sys.executable),
+            _MLSERVER: options.mlserver_python.absolute(),
+        }
+        os.environ["PEER_BUILD"] = str(build)
+        sys.path.insert(0, str(self.folder))
         self.peers = importlib.import_module("measure")
         self.loads = importlib.import_module("load")
 
     def train(self) -> None:
-        command = [self.options.expert_python, "train_peers.py"]
-        subprocess.run(command, cwd=self.options.peers, check=True, stdout=subprocess.DEVNULL)
+        command = [sys.executable, "-B", "train_peers.py"]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
         with self.adjudge("on", trained=False), _client() as client:
             table = (self.build / "train.csv").read_bytes()
             dataset = client.post(f"{API}/datasets?filename=train.csv", content=table)
             recipe = RECIPE | {"dataset": dataset.raise_for_status().json()["id"]}
-            for model in {row.model for row in self.rows.values()} | {"credit"}:
-                asked = recipe | ({"algorithm": "auto"} if model == "auto" else {})
+            for model, asked in {"credit": recipe, "auto": recipe | {"algorithm": "auto"}}.items():
                 job = client.post(f"{API}/models/{model}/train?wait=300", json=asked).json()
                 if job.get("state") != "succeeded":
                     raise SystemExit(f"Training failed: {job}")
 
-    def round(self) -> Iterator[tuple[Load, str, dict[str, Any]]]:
-        for log in sorted({row.log for row in self.rows.values()}):
-            with self.adjudge(log) as (_, pid, first_answer):
-                self.settle(pid)
-                for name, row in self.rows.items():
-                    if row.log == log:
-                        url = URLS[row.protocol].format(row.model)
-                        body = self.body(row.protocol, row.load, row.explain)
-                        yield row.load, name, self.measure((url, pid, first_answer), body, row.load)
-        for peer, protocol in PEERS.items():
-            with self.peer(peer) as running:
-                self.settle(running[1])
-                for load in dict.fromkeys(row.load for row in self.rows.values()):
-                    body = self.body(protocol, load, "none" if protocol == "v2" else None)
-                    yield load, peer, self.measure(running, body, load)
+    def compare(self, case: Case, ours: Running, peer: str, theirs: Running) -> Row:
+        ours = ours._replace(url=URLS[case.protocol].format(case.model))
+        own_body = self.body(case.protocol, case.records, case.explain)
+        its_body = self.body(_PROTOCOLS[peer], case.records, "none" if peer == _MLSERVER else None)
+        rounds = [
+            (self.load(ours, own_body, case), self.load(theirs, its_body, case))
+            for _ in range(self.rounds)
+        ]
+        ratios = sorted(own["rps"] / its["rps"] for own, its in rounds)
+        own, its = (
+            "{:,.0f}/s, median {:.2g} ms".format(
+                *(statistics.median(run[figure] for run in runs) for figure in ("rps", "p50_ms"))
+            )
+            for runs in zip(*rounds, strict=True)
+        )
+        ratio, target = statistics.median(ratios), case.targets[peer]
+        goal, note = f"{target:g}x" if target else "", f"{ratios[0]:.1f} to {ratios[-1]:.1f}"
+        return Row(
+            case.work, own, f"{_PEERS[peer]} {its}", ratio, goal, ratio < (target or 0), note
+        )
 
-    def measure(self, running: Running, body: Path, load: Load) -> dict[str, Any]:
-        url, pid, first_answer = running
-        run = partial(self.loads.load, url, body, HEADERS, connections=load.connections)
+    def load(self, running: Running, body: Path, case: Case) -> dict[str, Any]:
         with _client() as client:  # Warms the route up.
             for line in body.read_bytes().splitlines()[:1] * 5:
-                client.post(url, content=line, headers=JSON).raise_for_status()
-        result = run(seconds=self.options.seconds, server_pid=pid)
+                client.post(running.url, content=line, headers=JSON).raise_for_status()
+        result: dict[str, Any] = self.loads.load(
+            running.url, body, HEADERS, connections=case.connections, seconds=_SECONDS
+        )
         if result["non_2xx"] or result["socket_errors"]:
-            raise SystemExit(f"{url} failed requests: {result}")
-        worker = psutil.Process(pid).memory_info().rss / 2**20
-        return result | {"first_answer": first_answer, "worker_mb": worker}
+            raise SystemExit(f"{running.url} failed requests: {result}")
+        return result
 
-    def settle(self, pid: int) -> None:
+    def settle(self, running: Running) -> Running:
         """Wait until the server and its children have finished starting."""
+        time.sleep(2)
         for _ in range(120):
-            before = self.loads.cpu_seconds(pid)
+            before = self.loads.cpu_seconds(running.pid)
             time.sleep(0.5)
-            if self.loads.cpu_seconds(pid) - before < 0.03:
-                return
+            if self.loads.cpu_seconds(running.pid) - before < 0.03:
+                break
+        return running
 
-    def body(self, protocol: str, load: Load, explain: str | None) -> Path:
+    def body(self, protocol: str, records: int, explain: str | None) -> Path:
         """The peers' file as it is or, with `explain`, a copy that asks for it."""
-        name = ("one" if load.records == 1 else "batch") + (".v2" if protocol == "v2" else "")
+        name = ("one" if records == 1 else "batch") + (".v2" if protocol == "v2" else "")
         source = self.build / f"{name}.json"
         if explain is None:
             return source
@@ -165,12 +179,11 @@ class Bench:
     @contextmanager
     def peer(self, name: str) -> Iterator[Running]:
         (program, *arguments), path, _, environment = self.peers.PEERS[name]
-        python = self.options.mlserver_python if name == "mlserver" else self.options.expert_python
         url = f"http://127.0.0.1:{self.peers.PORT}{path}"
-        command = [str(python.with_name(program)), *arguments]
-        first = self.body(PEERS[name], ONE, None)
-        with self.peers.server(command, url, first, environment) as (pid, seconds):
-            yield url, pid, seconds
+        command = [str(self.pythons[name].with_name(program)), *arguments]
+        first = self.body(_PROTOCOLS[name], 1, None)
+        with self.peers.server(command, url, first, environment) as started:
+            yield self.settle(Running(url, *started))
 
     @contextmanager
     def adjudge(self, log: str, trained: bool = True) -> Iterator[Running]:
@@ -187,13 +200,13 @@ class Bench:
                     if process.poll() is not None or time.perf_counter() - start > 120:
                         raise SystemExit(f"No answer:\n{Path(output.name).read_text()}")
                     time.sleep(0.01)
-                yield PREDICT, process.pid, time.perf_counter() - start
+                yield self.settle(Running(PREDICT, process.pid, time.perf_counter() - start))
             finally:
                 process.terminate()
                 process.wait()
 
 
-def _client() -> AbstractContextManager[httpx.Client]:
+def _client() -> httpx.Client:
     return httpx.Client(headers=HEADERS, timeout=330, trust_env=False)
 
 
@@ -204,39 +217,28 @@ def _status(client: httpx.Client, body: bytes) -> int | None:
         return None
 
 
-def report(results: dict[str, dict[str, list[dict[str, Any]]]]) -> None:
-    columns = {"rps": "req/s", "cpu_us": "CPU µs", "p99_ms": "p99 ms", "first_answer": "start s"}
-    columns |= {"worker_mb": "worker MiB", "rss_mb": "all MiB"}
-    for name, servers in results.items():
-        titles = [*columns.values(), *(f"x {peer}" for peer in PEERS)]
-        print(f"\n{name:30}" + "".join(f"{title:>15}" for title in titles))
-        for server, runs in servers.items():
-            figures = [statistics.median(run[column] for run in runs) for column in columns]
-            for peer in PEERS:
-                pairs = zip(runs, servers[peer], strict=True)
-                figures.append(statistics.median(run["rps"] / other["rps"] for run, other in pairs))
-            print(f"{server:30}" + "".join(f"{figure:15,.2f}" for figure in figures))
+def _footprint(ours: Running, theirs: Running) -> Iterator[Row]:
+    starts = duration(ours.first_answer), f"MLServer {duration(theirs.first_answer)}"
+    yield Row("Restart to first answer", *starts, target="2 s", missed=ours.first_answer > 2)
+    worker = psutil.Process(ours.pid)
+    own, its = (p.memory_info().rss / 2**20 for p in (worker, psutil.Process(theirs.pid)))
+    child = sum(process.memory_info().rss for process in worker.children()) / 2**20
+    sizes, note = (f"{own:.0f} MiB", f"MLServer {its:.0f} MiB"), f"its idle child: {child:.0f} MiB"
+    yield Row("Memory of a worker under load", *sizes, None, "200 MiB", own > 200, note)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--peers", type=lambda path: Path(path).resolve(), required=True)
-    for name in ("--expert-python", "--mlserver-python"):
-        parser.add_argument(name, type=lambda path: Path(path).absolute(), required=True)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=int, default=2, help="of each load")
-    options = parser.parse_args()
-
-    results: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
+def measure(options: Options) -> Iterator[Row]:
+    if not (options.peers and options.mlserver_python):
+        yield skipped("Serving", "--peers and --mlserver-python")
+        return
     with tempfile.TemporaryDirectory() as build:
         bench = Bench(options, Path(build))
         bench.train()
-        for _ in range(options.rounds):
-            for load, server, result in bench.round():
-                results[str(load)][server].append(result)
-    report(results)
-
-
-if __name__ == "__main__":
-    main()
+        for log, cases in CASES_BY_LOG.items():
+            with bench.adjudge(log) as ours:
+                for peer in (_MLSERVER, _EXPERT):
+                    with bench.peer(peer) as theirs:
+                        for case in (case for case in cases if peer in case.targets):
+                            yield bench.compare(case, ours, peer, theirs)
+                        if (log, peer) == ("on", _MLSERVER):
+                            yield from _footprint(ours, theirs)

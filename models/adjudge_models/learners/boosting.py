@@ -116,7 +116,7 @@ class Boosting(Learner, frozen=True):
             largest_step=_LARGEST_LOGIT_STEP if examples.classes else np.inf,
             l2=float(self.l2),
             min_leaf_rows=self.min_leaf_rows or usual_leaf_rows,
-            row_share=float(self.row_share or _usual_row_share(examples, leaves)),
+            row_share=float(self.row_share or usual_row_share(examples, leaves)),
             random_thresholds=self.random_thresholds,
             gain_noise=float(self.gain_noise),
             seed=int(run.seed) % 2**32,
@@ -167,7 +167,7 @@ class Boosting(Learner, frozen=True):
         return booster, best
 
 
-def _usual_row_share(examples: Examples, leaves: int) -> float:
+def usual_row_share(examples: Examples, leaves: int) -> float:
     """More rows would hardly move a tree's splits, and fresh draws make the trees differ."""
     if len(examples) <= _ROWS_A_TREE:
         return 1.0

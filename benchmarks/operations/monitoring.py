@@ -1,9 +1,8 @@
-"""Times a monitoring report on a large synthetic log: `python -m benchmarks.monitoring`."""
+"""A monitoring report on a large synthetic log."""
 
-import argparse
 import sqlite3
 import tempfile
-import time
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,9 +15,11 @@ from adjudge.storage.log import LogFile, first_id_at
 from adjudge.usecases.work import Survey
 from adjudge.worker.survey import survey
 from adjudge_models import Sheet, parse_recipe, train
+from benchmarks.harness.race import race
+from benchmarks.harness.rows import Options, Row, duration
 
 RECIPE = {"task": "credit", "target": "outcome", "event": "default", "algorithm": "logistic"}
-DISTINCT = 2000
+DECISIONS, DISTINCT = 10_000_000, 2000
 
 
 def fill(path: Path, decisions: int, since: datetime, until: datetime) -> bytes:
@@ -50,21 +51,12 @@ def fill(path: Path, decisions: int, since: datetime, until: datetime) -> bytes:
     return artifacts.dumps(pipeline)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--decisions", type=int, default=10_000_000)
-    decisions, until = parser.parse_args().decisions, datetime.now(UTC)
+def measure(options: Options) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        path, since = Path(folder) / "log.db", until - timedelta(30)
+        path, until = Path(folder) / "log.db", datetime.now(UTC)
+        since = until - timedelta(30)
         LogFile(path).close()
-        work = Survey(fill(path, decisions, since, until), "m", 1, since, until)
+        work = Survey(fill(path, DECISIONS, since, until), "m", 1, since, until)
         with closing(LogFile(path)) as log:
-            for _ in range(3):
-                wall, cpu = time.perf_counter(), time.process_time()
-                counted = survey(work, log)["window"]["decisions"]
-                wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-                print(f"{counted:,} decisions: {wall:.2f} s, {cpu:.2f} s of CPU")
-
-
-if __name__ == "__main__":
-    main()
+            [seconds], [report] = race(lambda: survey(work, log))
+        yield Row(f"Monitoring {report['window']['decisions']:,} decisions", duration(seconds))

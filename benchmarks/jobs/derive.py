@@ -1,18 +1,17 @@
 """`derive` beside pandas on synthetic tables in memory: a filter, a join and five aggregates.
 
-python benchmarks/derive.py
-
 pandas matches keys exactly and takes the columns' types as given; we infer and check them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from learners import race
 
 from adjudge_models import Cells, Sheet
 from adjudge_models.deriving.derivation import Derivation
+from benchmarks.harness.race import race
+from benchmarks.harness.rows import Options, Row, versus
 
 _FUNCTIONS = ["count", "sum", "mean", "min", "max"]
 _DERIVATION = Derivation.model_validate(
@@ -27,7 +26,7 @@ _DERIVATION = Derivation.model_validate(
 )
 
 
-def compare(rows: int, kind: str, key: Callable[[int], object]) -> None:
+def compare(rows: int, kind: str, key: Callable[[int], object]) -> Row:
     random = np.random.default_rng(0)
     people = pd.DataFrame({"customer": map(key, range(rows)), "age": random.integers(18, 80, rows)})
     payers = map(key, random.integers(rows, size=10 * rows).tolist())
@@ -40,10 +39,10 @@ def compare(rows: int, kind: str, key: Callable[[int], object]) -> None:
 
     times, ((sheet, _), expected) = race(lambda: _DERIVATION.apply(*sheets), peer)
     np.testing.assert_allclose(sheet.columns["mean"].read([]), expected["mean"])
-    print(f"{rows:,} by {10 * rows:,} rows, {kind}: {times[0]:.3f} s, {times[1] / times[0]:.1f}x")
+    return versus(f"Derive, {rows:,} by {10 * rows:,} rows, {kind}", times[0], "pandas", times[1])
 
 
-if __name__ == "__main__":
+def measure(options: Options) -> Iterator[Row]:
     for size in (20_000, 200_000):
-        compare(size, "number keys", int)
-        compare(size, "text keys", "C{:07}".format)
+        yield compare(size, "number keys", int)
+        yield compare(size, "text keys", "C{:07}".format)

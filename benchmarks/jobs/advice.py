@@ -1,11 +1,7 @@
-"""Times recommend, affinity and suggest on synthetic customers, at one size and at ten times it.
+"""Recommend, affinity and suggest on synthetic customers, at one size and at ten times it."""
 
-python benchmarks/advice.py
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from timeit import repeat
 
 import numpy as np
 
@@ -19,6 +15,8 @@ from adjudge_models import (
     parse_recipe,
     train,
 )
+from benchmarks.harness.race import race
+from benchmarks.harness.rows import Options, Row, duration
 
 
 def customers(rows: int, seed: int) -> Sheet:
@@ -29,11 +27,11 @@ def customers(rows: int, seed: int) -> Sheet:
     return Sheet(columns)
 
 
-def show(job: str, size: str, run: Callable[[], object]) -> None:
-    print(f"{job:<22}{size:>28}{min(repeat(run, number=1, repeat=3)) * 1000:>10.2f} ms")
+def row(job: str, size: str, run: Callable[[], object]) -> Row:
+    return Row(f"{job}, {size}", duration(race(run)[0][0]))
 
 
-def main() -> None:
+def measure(options: Options) -> Iterator[Row]:
     history = customers(5_000, 0)
     keenness = history.columns["trait0"].read([]) + 2 - history.columns["price"].read([])
     bought = Cells.of((keenness > np.random.default_rng(1).logistic(size=history.rows)).tolist())
@@ -44,16 +42,12 @@ def main() -> None:
 
     for scale in (1, 10):
         prices = np.linspace(0.5, 3.5, 10 * scale).tolist()
-        options = [Option(set={"price": price}, worth=price) for price in prices]
-        pricing = Recommendation(record=history.record(0), options=options, goal="max")
-        show("recommend", f"{len(options)} options", partial(pricing.run, model))
+        offers = [Option(set={"price": price}, worth=price) for price in prices]
+        pricing = Recommendation(record=history.record(0), options=offers, goal="max")
+        yield row("recommend", f"{len(offers)} options", partial(pricing.run, model))
         pool, product = customers(50_000 * scale, 2), Affinity(record={"price": 2})
         size = f"{pool.rows:,} rows"
-        show("affinity by column", size, partial(product.run, model, pool, "region"))
-        show("affinity by segment", size, partial(product.run, model, pool, segments))
+        yield row("affinity by column", size, partial(product.run, model, pool, "region"))
+        yield row("affinity by segment", size, partial(product.run, model, pool, segments))
         asked = Suggestion(count=100 * scale)
-        show("suggest", f"{asked.count:,} of {size}", partial(asked.run, model, pool))
-
-
-if __name__ == "__main__":
-    main()
+        yield row("suggest", f"{asked.count:,} of {size}", partial(asked.run, model, pool))

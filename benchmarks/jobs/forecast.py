@@ -1,19 +1,13 @@
 """`forecast` beside statsmodels' exponential smoothing, on the last steps of each series.
 
-python benchmarks/forecast.py [--data DATA] [--seeds 20]
-
 The peer is told the season, fits each trend with each kind of season, and keeps the lowest AICc.
 Our time covers reading the columns, finding the season, the rolling-origin report and the fit.
-Errors are mean absolute ones. Series are synthetic, but for car_sales.
+Series are synthetic, but for car_sales.
 """
 
-import argparse
 import csv
-import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +16,8 @@ from statsmodels.tsa.holtwinters import ExponentialSmoothing
 from adjudge_models import Sheet, parse_recipe, train
 from adjudge_models.arrays import Floats
 from adjudge_models.columns.cells import Cells
+from benchmarks.harness.race import timed
+from benchmarks.harness.rows import Options, Row, versus
 
 _HORIZON = _SEASON = 12
 
@@ -60,42 +56,25 @@ def peer(values: Floats) -> Any:
     return min(fits, key=lambda fit: fit.aicc).forecast(_HORIZON)
 
 
-def timed(forecast: Callable[[Floats], Any], values: Floats) -> tuple[Any, float]:
-    started = time.process_time()
-    return forecast(values[:-_HORIZON]), time.process_time() - started
-
-
-def compare(name: str, series: list[Floats]) -> None:
+def compare(name: str, series: list[Floats]) -> Row:
     rows = []
     for values in series:
-        ((value, low, high), seconds), (rival, its) = timed(ours, values), timed(peer, values)
-        truth = values[-_HORIZON:]
+        past, truth = values[:-_HORIZON], values[-_HORIZON:]
+        (value, low, high), seconds = timed(partial(ours, past))
+        rival, its = timed(partial(peer, past))
         errors = np.abs(value - truth).mean(), np.abs(rival - truth).mean()
         rows.append([*errors, np.mean((low <= truth) & (truth <= high)), seconds, its])
     error, rival, covered, seconds, its = np.mean(rows, axis=0)
-    print(
-        f"{name:22} error {error:8.2f} against {rival:8.2f}; 90% intervals hold {covered:.0%}; "
-        f"{seconds:.3f} s, {its / seconds:.1f}x",
-        flush=True,
-    )
+    note = f"mean error {error:.4g} against {rival:.4g}; 90% intervals hold {covered:.0%}"
+    return versus(f"Forecast, {name}", seconds, "statsmodels", its, note=note)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--seeds", type=int, default=20)
-    options = parser.parse_args()
-    warnings.filterwarnings("ignore", module="statsmodels")
-    ours(shapes(60, 0)["additive"])
+def measure(options: Options) -> Iterator[Row]:
+    ours(shapes(60, 0)["additive"])  # Loads the kernels.
     if options.data:
         with (options.data / "car_sales.csv").open() as file:
             sales = np.array([float(row["Sales"]) for row in csv.DictReader(file)])
-        compare("car_sales", [sales[:end] for end in range(72, len(sales) + 1, 6)])
-    for length in (120, 1_200):
-        drawn = [shapes(length, seed) for seed in range(options.seeds)]
-        for name in drawn[0]:
-            compare(f"{name}, {length}", [series[name] for series in drawn])
-
-
-if __name__ == "__main__":
-    main()
+        yield compare("car_sales", [sales[:end] for end in range(72, len(sales) + 1, 6)])
+    for length, seeds in ((120, 5), (1_200, 2)):
+        series = [values for seed in range(seeds) for values in shapes(length, seed).values()]
+        yield compare(f"{length:,} steps, seven shapes", series)

@@ -1,0 +1,1 @@
+"""What the sections share: racing, tables, servers and load."""

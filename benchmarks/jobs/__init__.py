@@ -1,0 +1,1 @@
+"""The jobs that are not one learner on one table."""

@@ -1,0 +1,1 @@
+"""How serving holds up as the log grows, and beside other work. These have no peer."""
