@@ -66,7 +66,12 @@ def jobs() -> Iterator[Job]:
         asked = [{"items": [f"item {n % 200}", f"item {n // 5}"]} for n in range(_ASKED)]
         yield f"basket, {size}", baskets.synthetic(rows // 5), recipe, asked
         texts = messages(rows)
-        yield f"text, {size}", pd.DataFrame(texts)[["message", "topic"]], _CLASSIFY | {"target": "topic"}, texts[:_ASKED]
+        yield (
+            f"text, {size}",
+            pd.DataFrame(texts)[["message", "topic"]],
+            _CLASSIFY | {"target": "topic"},
+            texts[:_ASKED],
+        )
         steps = np.arange(rows // 10)
         sales = 100 + 10 * np.sin(steps * np.pi / 6) + np.random.default_rng(0).normal(steps / 50)
         recipe = {"task": "forecast", "target": "sales", "time": "month"}
@@ -101,11 +106,12 @@ def compare(server: Server, client: Client, job: Job) -> Iterator[Row]:
     pipeline, horizon = trained.pipeline, None if records else 12
     pipeline.warm_up()
     server.predict("m", records[:1], horizon=horizon)
+    body = json.dumps({"records": records, "horizon": horizon})
     question = ("--record", f"@{asked}") if records else ("--horizon", str(horizon))
     yield row(
         "answer",
         timed(lambda: pipeline.predict(pipeline.questions(records, horizon)))[1],
-        partial(server.predict, "m", records, horizon=horizon),
+        lambda: ok(server.api.post("/models/m/predict", content=body)),
         partial(client.predict, "m", records)
         if records
         else partial(client.forecast, "m", horizon),

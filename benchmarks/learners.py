@@ -16,6 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import ThreadpoolController
 
 from adjudge_models import Run, Sheet, parse_recipe
 from adjudge_models.arrays import Floats
@@ -30,6 +31,14 @@ from benchmarks.rivals import RIVALS, Rival
 
 Fit = Callable[[], Callable[[], Any]]
 """Fits, and gives what answers the fresh rows."""
+
+
+_POOLS = ThreadpoolController()
+
+
+def on_one_blas_thread(fit: Fit) -> Fit:
+    """As training runs our learners. The peer's linear solvers are tried both ways."""
+    return _POOLS.wrap(limits=1, user_api="blas")(fit)
 
 
 def on_matrix(learner: Learner, x: Floats, y: Floats, rows: int, classes: int) -> Fit:
@@ -72,8 +81,10 @@ def compare(rival: Rival, shape_name: str, shape: Shape) -> Iterator[Row]:
     learner = LEARNERS[rival.name](**rival.settings)
     ours = (on_columns if shape.labels else on_matrix)(learner, x, y, rows, classes)
     ours()()  # Loads the kernels.
-    peers = rival.peers[:1] if shape.labels else rival.peers  # The second is for narrow tables.
-    (fit, *theirs), (answer, *rest) = race(ours, *(peer_on(peer, x, y, rows) for peer in peers))
+    solvers = rival.peers[:1] if shape.labels else rival.peers  # The second is for narrow tables.
+    peers = [peer_on(peer, x, y, rows) for peer in solvers]
+    peers += map(on_one_blas_thread, peers * (rival.name in ("logistic", "linear")))
+    (fit, *theirs), (answer, *rest) = race(on_one_blas_thread(ours), *peers)
     (asking, its), (margins, predicted) = race(answer, rest[int(np.argmin(theirs))])
     if classes:
         margins = margins.argmax(axis=1) if classes > 2 else margins[:, 0] > 0

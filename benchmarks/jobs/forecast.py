@@ -6,6 +6,7 @@ Series are synthetic, but for car_sales.
 """
 
 import csv
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -70,6 +71,7 @@ def compare(name: str, series: list[Floats]) -> Row:
 
 
 def measure(options: Options) -> Iterator[Row]:
+    warnings.simplefilter("ignore")  # Importing statsmodels turned its own back on.
     ours(shapes(60, 0)["additive"])  # Loads the kernels.
     if options.data:
         with (options.data / "car_sales.csv").open() as file:

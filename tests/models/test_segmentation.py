@@ -76,7 +76,8 @@ def test_measures_match_scikit_learn():
     rng = np.random.default_rng(0)
     points, (one, other) = rng.normal(size=(90, 3)), rng.integers(0, 4, (2, 90))
     one[0] = 4
-    assert silhouettes(points, one, np.ones(90)) == pytest.approx(silhouette_samples(points, one))
+    [widths] = silhouettes(points, [one], np.ones(90))
+    assert widths == pytest.approx(silhouette_samples(points, one))
     assert adjusted_rand(one, other) == pytest.approx(adjusted_rand_score(one, other))
 
 

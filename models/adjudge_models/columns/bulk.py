@@ -11,7 +11,7 @@ import numpy as np
 
 from adjudge_models.arrays import Array, Flags, Floats, Ints
 from adjudge_models.columns.numbers import Written, parse_number
-from adjudge_models.columns.spelling import fold
+from adjudge_models.columns.spelling import fold, label_key
 
 _NO_NUMBER = Written(math.nan, math.nan, "")
 _TO_SHAPE = bytes.maketrans(b"23456789", b"1" * 8)
@@ -30,6 +30,13 @@ def fold_all(texts: list[str]) -> list[str]:
             lower = joined.lower()
             return texts if lower == joined else lower.split("|")
     return [fold(text) for text in texts]
+
+
+def label_keys(folded: list[str]) -> list[str]:
+    """`label_key` of each. Only a point can make it differ from the folded spelling."""
+    if "." not in "".join(folded):
+        return folded
+    return [label_key(text) if "." in text else text for text in folded]
 
 
 def among(texts: list[str], wanted: Set[str]) -> Flags:

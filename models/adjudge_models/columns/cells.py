@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,8 @@ from adjudge_models.columns.spelling import fold, quoted, spell
 from adjudge_models.errors import Fault, InputError
 
 _LARGEST_EXACT = 10**15
-_NATIVE = frozenset({str, float, int, bool, type(None)})
+_NUMERIC, _TEXTUAL = frozenset({float, int, type(None)}), frozenset({str, type(None)})
+_NATIVE = _NUMERIC | {str, bool}
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,19 @@ class Cells:
         """Python values as cells. None and NaN are empty."""
         if isinstance(values, np.ndarray) and values.dtype == float and not np.isinf(values).any():
             return cls(np.array(values), None, [])
+        if (kinds := set(map(type, values))) <= _NUMERIC:
+            with suppress(OverflowError):
+                numbers = np.array(values, np.float64)
+                if not (np.abs(numbers) >= _LARGEST_EXACT).any():
+                    return cls(numbers, None, [])
+        if str in kinds and kinds <= _TEXTUAL:
+            texts = [text for text in dict.fromkeys(values) if text is not None]
+            places = {text: code for code, text in enumerate(texts)} | {None: -1}
+            return cls(None, np.fromiter(map(places.__getitem__, values), np.int32), texts)
+        return cls._of_any(values)
+
+    @classmethod
+    def _of_any(cls, values: Sequence[Any] | Array) -> "Cells":
         numbers, codes = np.full(len(values), np.nan), np.full(len(values), -1, np.int32)
         spellings: dict[str, int] = {}
         for row, value in enumerate(values):
@@ -130,25 +146,42 @@ class Sheet:
     @classmethod
     def from_records(cls, records: Sequence[Mapping[str, Any]]) -> "Sheet":
         """Keys that differ only in case or spacing are one column. An absent key is empty."""
-        by_folded: dict[str, tuple[str, list[Any]]] = {}
-        by_key: dict[str, list[Any]] = {}
-        for row, record in enumerate(records):
-            if not isinstance(record, Mapping):
-                raise _bad_record(Fault(row=row, message="A record is an object of column: value."))
-            for key, value in record.items():
-                if (values := by_key.get(key)) is None:
-                    values = by_key[key] = by_folded.setdefault(fold(key), (key.strip(), []))[1]
-                if len(values) > row:
-                    message = "Two keys of this record are spellings of one column; send one."
-                    raise _bad_record(Fault(row=row, field=key, message=message))
-                if isinstance(value, list | dict):
-                    message = "A value cannot be nested; give each part a column of its own."
-                    raise _bad_record(Fault(row=row, field=key, message=message))
-                if len(values) < row:
-                    values.extend([None] * (row - len(values)))
-                values.append(value)
-        padded = {n: v + [None] * (len(records) - len(v)) for n, v in by_folded.values()}
-        return cls({name: Cells.of(values) for name, values in padded.items()})
+        columns = _uniform_columns(records) or _gathered_columns(records)
+        return cls({name: Cells.of(values) for name, values in columns.items()})
+
+
+def _uniform_columns(records: Sequence[Any]) -> dict[str, list[Any]] | None:
+    """The columns at once, if every record has the same keys and there is nothing to remark."""
+    if set(map(type, records)) != {dict} or set(map(len, records)) != {
+        len({*map(fold, records[0])})
+    }:
+        return None
+    try:
+        columns = {key.strip(): list(map(itemgetter(key), records)) for key in records[0]}
+    except KeyError:
+        return None
+    return columns if all(set(map(type, v)) <= _NATIVE for v in columns.values()) else None
+
+
+def _gathered_columns(records: Sequence[Any]) -> dict[str, list[Any]]:
+    by_folded: dict[str, tuple[str, list[Any]]] = {}
+    by_key: dict[str, list[Any]] = {}
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise _bad_record(Fault(row=row, message="A record is an object of column: value."))
+        for key, value in record.items():
+            if (values := by_key.get(key)) is None:
+                values = by_key[key] = by_folded.setdefault(fold(key), (key.strip(), []))[1]
+            if len(values) > row:
+                message = "Two keys of this record are spellings of one column; send one."
+                raise _bad_record(Fault(row=row, field=key, message=message))
+            if isinstance(value, list | dict):
+                message = "A value cannot be nested; give each part a column of its own."
+                raise _bad_record(Fault(row=row, field=key, message=message))
+            if len(values) < row:
+                values.extend([None] * (row - len(values)))
+            values.append(value)
+    return {n: v + [None] * (len(records) - len(v)) for n, v in by_folded.values()}
 
 
 def find_column(name: str, names: Iterable[str], setting: str) -> str:

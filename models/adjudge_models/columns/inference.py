@@ -30,7 +30,7 @@ _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # as a number it would lose zeros or 
 _MAGNITUDES = frozenset({"k", "m", "b", "mn", "bn", "mm", "million", "billion", "thousand"})
 _DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob", "datum", "fecha"})
 _MOST_MARKS = 200
-_PROBE = 2_000
+_PROBE = 100
 
 
 @dataclass(frozen=True)
@@ -175,9 +175,12 @@ class _Evidence:
         return high < 3 * low and not math.isnan(date_from_number(low) + date_from_number(high))
 
     def _probe(self, parse: Callable[[str], object]) -> bool:
-        """Spares parsing a million names: do any of a spread of the spellings parse?"""
-        sample = self._spelled_texts[:: max(1, len(self.spelled) // _PROBE)]
-        return len(self.plain) > 0 or any(map(parse, sample))
+        """Spares parsing a million names: does any of a draw of spellings, or of cells, parse?"""
+        if len(self.plain) or len(self.spelled) <= 2 * _PROBE:
+            return len(self.plain) > 0 or any(map(parse, self._spelled_texts))
+        shares, cells = np.random.default_rng(0).random(_PROBE), self.counts[self.spelled].cumsum()
+        drawn = np.append(shares * len(cells), np.searchsorted(cells, shares * cells[-1]))
+        return any(parse(self._spelled_texts[int(at)]) for at in drawn)
 
     def _has_codes(self) -> bool:
         codes = [text.isdigit() and bool(_CODE.fullmatch(text)) for text in self._spelled_texts]

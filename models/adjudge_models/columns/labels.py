@@ -4,16 +4,14 @@ import numpy as np
 
 from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.columns import spelling
-from adjudge_models.columns.bulk import among
+from adjudge_models.columns.bulk import among, label_keys
 from adjudge_models.columns.cells import Cells
 from adjudge_models.columns.column import LabelColumn, are_two_letter_codes
-from adjudge_models.columns.spelling import label_key
 
 
 def read_labels(name: str, cells: Cells, folded: list[str]) -> tuple[LabelColumn, Floats, bool]:
     """The column, each cell's code, and whether it looks like free text. All cells are spelled."""
-    pairs = zip(folded, cells.spellings, strict=True)
-    keys = [label_key(text) if "." in key else key for key, text in pairs]
+    keys = label_keys(folded)
     distinct = set(keys)
     marks = _label_marks(distinct)
     keys = _merge_yes_and_no(keys, distinct, marks)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
 from adjudge_models.arrays import Array, Flags, Floats, Ints
-from adjudge_models.columns.bulk import fold_all
+from adjudge_models.columns.bulk import fold_all, label_keys
 from adjudge_models.columns.cells import Cells
 from adjudge_models.columns.column import LabelColumn
 from adjudge_models.columns.inference import Typed
@@ -136,7 +136,7 @@ def _keys(source: Source, name: str, known: dict[str, int]) -> Floats:
     """Each row's key, numbered by its place in `known`, which grows."""
     typed = source.typed(name)
     if isinstance(column := typed.column, LabelColumn):
-        keys = (label_key(key) if "." in key else key for key in fold_all(column.labels))
+        keys = label_keys(fold_all(column.labels))
         codes = [known.setdefault(key, len(known)) for key in keys]
         return np.append(codes, np.nan)[np.nan_to_num(typed.values, nan=-1).astype(np.int64)]
     cells = source.sheet.columns[name].spelled_out()

@@ -1,5 +1,7 @@
 """Measures of a segmentation, which has no truth to be held against."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 
@@ -17,7 +19,7 @@ def measure_rows(model: Prototypes, placed: Placed, weights: Floats) -> dict[str
     sums = np.eye(model.count)[model.segments].T @ (model.units * model.hits[:, None])
     centres, middle = sums / sizes[:, None], sums.sum(axis=0) / sizes.sum()
     parts = {
-        "silhouette": silhouettes(placed.points, placed.segments, weights),
+        "silhouette": silhouettes(placed.points, [placed.segments], weights)[0],
         "quantisation_error": placed.distances,
         "within": ((placed.points - centres[placed.segments]) ** 2).sum(axis=1),
         "total": ((placed.points - middle) ** 2).sum(axis=1),
@@ -50,23 +52,24 @@ def summarise(parts: dict[str, Floats], weights: Floats, level: float) -> Findin
     return findings
 
 
-def silhouettes(points: Floats, segments: Ints, weights: Floats) -> Floats:
+def silhouettes(points: Floats, groupings: Sequence[Ints], weights: Floats) -> Floats:
     """From -1 to 1: how much nearer a row is to its own segment's rows than to the next one's.
 
-    Every pair is compared, so of many rows only a sample gets a value.
+    Groupings by rows. Every pair is compared, so of many rows only a sample gets a value.
     """
-    found = np.full(len(points), np.nan)
+    found = np.full((len(groupings), len(points)), np.nan)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_COMPARED]
-    present, own = np.unique(segments[rows], return_inverse=True)
-    if len(present) < 2:
-        return found
-    members, each = np.eye(len(present))[own] * weights[rows, None], np.arange(len(rows))
-    sums = scipy.spatial.distance.cdist(points[rows], points[rows]) @ members
-    sizes, has_company = members.sum(axis=0), np.bincount(own)[own] > 1
-    inside = sums[each, own] / np.where(has_company, sizes[own] - weights[rows], 1)
-    sums[each, own] = np.inf
-    outside = (sums / sizes).min(axis=1)
-    found[rows] = has_company * (outside - inside) / np.maximum(inside, outside).clip(1e-300)
+    distances = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(points[rows]))
+    for widths, segments in zip(found, groupings, strict=True):
+        present, own = np.unique(segments[rows], return_inverse=True)
+        if len(present) < 2:
+            continue
+        members, each = np.eye(len(present))[own] * weights[rows, None], np.arange(len(rows))
+        sums, sizes, has_company = distances @ members, members.sum(0), np.bincount(own)[own] > 1
+        inside = sums[each, own] / np.where(has_company, sizes[own] - weights[rows], 1)
+        sums[each, own] = np.inf
+        outside = (sums / sizes).min(axis=1)
+        widths[rows] = has_company * (outside - inside) / np.maximum(inside, outside).clip(1e-300)
     return found
 
 

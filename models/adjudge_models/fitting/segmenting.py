@@ -85,7 +85,7 @@ def _on_halves(lesson: Lesson, learner: Segmenter, counts: list[int], run: Run) 
             placed = [model.place(design) for model in models]
             rows = np.random.default_rng(run.seed).permutation(split.test)[:_ROWS_FOR_SILHOUETTE]
             weights = lesson.weights[rows]
-            found = [silhouettes(p.points[rows], p.segments[rows], weights) for p in placed]
+            found = silhouettes(placed[0].points[rows], [p.segments[rows] for p in placed], weights)
             widths.append(np.nan_to_num(found) @ weights / weights.sum())
             sizes = [
                 np.bincount(p.segments, lesson.weights, count)

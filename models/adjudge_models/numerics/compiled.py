@@ -20,9 +20,10 @@ from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 _PACKAGE = Path(__file__).parents[1]
 _CACHE = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("adjudge")
-_NUMERICS_IMPORT = re.compile(r"^from adjudge_models\.(numerics[\w.]+) import", re.MULTILINE)
+_NUMERICS_IMPORT = re.compile(r"^from adjudge_models\.(numerics[\w.]*) import (\w*)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:
@@ -37,7 +38,7 @@ def inlined(function: F) -> F:
 
 def reordering_kernel(function: F) -> F:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=REORDERING)
 
 
 def release_compiler() -> None:
@@ -99,6 +100,7 @@ def _compile(function: F, **options: Any) -> F:
 @cache
 def _source_hash(path: Path) -> str:
     source = path.read_text(encoding="utf-8")
-    callees = [_PACKAGE / f"{m.replace('.', '/')}.py" for m in _NUMERICS_IMPORT.findall(source)]
+    modules = [m for at, name in _NUMERICS_IMPORT.findall(source) for m in (at, f"{at}.{name}")]
+    callees = [_PACKAGE / f"{module.replace('.', '/')}.py" for module in modules]
     everything = source + "".join(_source_hash(file) for file in callees if file.exists())
     return hashlib.sha256(everything.encode()).hexdigest()[:16]

@@ -9,6 +9,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from adjudge_models.numerics.compiled import REORDERING
+
 F = TypeVar("F", bound=Callable[..., Any])
 Pointer = Any
 """An address that is indexed like an array, without the test for a negative index."""
@@ -28,6 +30,11 @@ def routine(function: F) -> F:
     Those counts are atomic, and would cost more than the work in a small node.
     """
     return cast(F, numba.njit(error_model="numpy", **_BARE)(function))
+
+
+def reordering_routine(function: F) -> F:
+    """A routine whose sums may be reordered, so that they vectorise."""
+    return cast(F, numba.njit(error_model="numpy", fastmath=REORDERING, **_BARE)(function))
 
 
 def template(function: F) -> F:

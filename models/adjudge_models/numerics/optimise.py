@@ -26,13 +26,22 @@ class Minimum:
 
 
 def newton(
-    objective: Objective, hessian: Callable[[Floats], Floats], start: Floats, tolerance: float
+    objective: Objective,
+    hessian: Callable[[Floats], Floats],
+    start: Floats,
+    tolerance: float,
+    steps_a_hessian: int = 1,
 ) -> Minimum:
-    """For up to some hundreds of parameters. It stops when under `tolerance` is left to gain."""
+    """For up to some hundreds of parameters. It stops when under `tolerance` is left to gain.
+
+    A Hessian that is costly serves several steps, corrected after each by the BFGS rule.
+    """
     point = start
     smooth, gradient = objective.value_and_gradient(point)
-    for _ in range(100):
-        step = _newton_step(objective, hessian(point), gradient, point)
+    for number in range(100 * steps_a_hessian):
+        if not number % steps_a_hessian:
+            matrix = hessian(point)
+        step = _newton_step(objective, matrix, gradient, point)
         penalty = objective.l1 @ np.abs(point)
         promised = gradient @ step + objective.l1 @ np.abs(point + step) - penalty
         if -promised < tolerance:
@@ -45,8 +54,18 @@ def newton(
                 break
         else:
             return Minimum(point, converged=True)  # rounding hides what is left to gain
+        if (number + 1) % steps_a_hessian:
+            _correct(matrix, trial - point, trial_gradient - gradient)
         point, smooth, gradient = trial, trial_smooth, trial_gradient
     return Minimum(point, converged=False)
+
+
+def _correct(hessian: Floats, moved: Floats, turned: Floats) -> None:
+    """Makes the matrix agree with how the gradient `turned` as the point `moved`."""
+    expected = hessian @ moved
+    if (bend := moved @ turned) > 1e-8 * (moved @ expected) > 0:
+        pair = np.stack([turned, expected])
+        hessian += pair.T @ (pair / [[bend], [-(moved @ expected)]])
 
 
 def quasi_newton(

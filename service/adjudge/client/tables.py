@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import repeat
 from typing import Any, Protocol
 
 from adjudge.client.errors import ClientError
@@ -60,11 +61,11 @@ def plain(value: Any) -> Any:
         # As JSON, infinity would be null and pass for a gap. As text, the server names it.
         return float(value) if math.isfinite(value) else None if value != value else str(value)
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return dict(zip(map(str, value), _all_plain(value.values()), strict=True))
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if _is_column(value):
-        return [plain(item) for item in value]
+        return _all_plain(value)
     if hasattr(value, "dtype"):
         return plain(_from_numpy(value))
     if isinstance(value, date | time):
@@ -75,6 +76,14 @@ def plain(value: Any) -> Any:
         is_whole = value.is_finite() and value == value.to_integral_value()
         return int(value) if is_whole else plain(float(value))
     return plain(value.value) if isinstance(value, Enum) else str(value)
+
+
+def _all_plain(values: Iterable[Any]) -> list[Any]:
+    """Most values need nothing, and a call for each would take longer than sending it."""
+    return [
+        v if (type(v) is float and v - v == 0) or type(v) in _AS_THEY_ARE else plain(v)
+        for v in values
+    ]
 
 
 def _from_numpy(scalar: Any) -> Any:
@@ -100,10 +109,10 @@ def _zipped(columns: list[tuple[Any, Any]]) -> list[Json]:
     names = [str(name) for name, _ in columns]
     if len(set(names)) < len(names):
         raise ClientError(f"Two columns are named {max(names, key=names.count)!r}. Rename one.")
-    values = [list(map(plain, _values_of(column))) for _, column in columns]
+    values = [_all_plain(_values_of(column)) for _, column in columns]
     if len(set(map(len, values))) > 1:
         raise ClientError("The columns differ in length. Put a single record in a list.")
-    return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+    return list(map(dict, map(zip, repeat(names), zip(*values, strict=True))))
 
 
 def _values_of(column: Any) -> Any:

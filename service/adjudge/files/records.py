@@ -30,7 +30,7 @@ def read_records(content: bytes, limits: Limits) -> Sheet:
     if not isinstance(records, list) or not records:
         raise InputError.at("records", _SHAPE)
     # Records that each have keys of their own would make a vast, empty table.
-    keys = {key for record in records if isinstance(record, dict) for key in record}
+    keys = set[str]().union(*(record for record in records if isinstance(record, dict)))
     limits.check_shape(len(records), len(keys))
     sheet = Sheet.from_records(records)
     if not sheet.columns:

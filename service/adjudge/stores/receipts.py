@@ -4,7 +4,6 @@ A receipt is written in the transaction of its decisions, and holds no copy of t
 """
 
 import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +15,8 @@ from adjudge.storage.log_schema import decisions, receipts
 
 _FIND = select(receipts).where(receipts.c.token == bindparam("token"))
 _ISSUE = insert(receipts)
+
+_canonical = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
 
 
 class Answered(NamedTuple):
@@ -34,8 +35,7 @@ class Once:
     @classmethod
     def of(cls, caller: str, key: bytes, request: object) -> "Once":
         """The order of an object's keys and the spacing of the body do not count."""
-        canonical = json.dumps(request, sort_keys=True, default=repr)
-        return cls(_digest(caller.encode() + b" " + key), _digest(canonical.encode()))
+        return cls(_digest(caller.encode() + b" " + key), _digest(_canonical(request)))
 
 
 def recall(connection: Connection, once: Once) -> Answered | None:

@@ -8,7 +8,7 @@ import scipy
 
 from adjudge_models.arrays import Floats
 from adjudge_models.numerics.design import Design
-from adjudge_models.numerics.linear.penalised import gram, products, squared, transposed
+from adjudge_models.numerics.linear.penalised import gram, products, squared, thinned, transposed
 from adjudge_models.numerics.optimise import Minimum
 
 Tick = Callable[[], None]
@@ -82,6 +82,8 @@ def _solve(design: Design, weights: Floats, l2: float, right: Floats, tick: Tick
         # A hair more on the diagonal settles columns that repeat others.
         matrix[np.diag_indices_from(matrix)] += ridge + 1e-12 * matrix.diagonal()
         return Minimum(np.asarray(np.linalg.solve(matrix, right), np.float64), converged=True)
+
+    design = thinned(design)
 
     def times(point: Floats) -> Floats:
         tick()

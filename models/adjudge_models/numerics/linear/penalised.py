@@ -1,10 +1,11 @@
 """Penalised linear models: fitting their weights, and scoring with them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
+import scipy
 
 from adjudge_models.arrays import Flags, Floats
 from adjudge_models.numerics import losses
@@ -17,6 +18,8 @@ from adjudge_models.numerics.run import Run
 _MOST_FOR_NEWTON = 400
 _HESSIAN_ROWS = 20_000
 _PILOT_STRIDE = 16
+_PARAMETERS_A_STEP = 15  # A Hessian costs about a gradient for every so many parameters.
+_MOST_FILLED_TO_THIN = 0.2
 _ROWS_AT_ONCE = 2_048
 
 
@@ -87,19 +90,26 @@ def fit_weights(
     Its last row is the intercept, which is all but free.
     """
     tick = ticker(run or Run(threads=1))
+    size, is_dense = examples.design.width + 1, examples.design.sparse is None
+    if examples.outputs > 1 and not loss.couples_classes and is_dense and size <= _MOST_FOR_NEWTON:
+        against_rest = (replace(examples, target=own, classes=2) for own in memberships(examples).T)
+        fits = [fit_weights(one, l2, l1, loss, None, precision, run) for one in against_rest]
+        return Minimum(np.hstack([f.point for f in fits]), all(f.converged for f in fits))
     is_plain = l2 > 0 and not l1 and not any(feature.monotone for feature in examples.features)
     if start is None and is_plain and examples.classes:
-        if _suits_dual(examples.design):
+        if _suits_dual(examples, loss):
             dual = ascend_dual(examples, l2, loss is SQUARED_HINGE, tick)
             if dual.converged:
                 return dual
             start = dual.point
-        elif examples.design.sparse is None and len(examples) > 2 * _HESSIAN_ROWS:
+        elif is_dense and len(examples) > 2 * _HESSIAN_ROWS:
             # A fit to a few of the rows saves most of the steps over them all.
             pilot = examples.take(np.arange(0, len(examples), _PILOT_STRIDE))
             start = fit_weights(pilot, max(l2, 1), loss=loss, precision=1e-4).point
+    shape = size, examples.outputs
+    if not (by_newton := is_dense and size * examples.outputs <= _MOST_FOR_NEWTON):
+        examples = replace(examples, design=thinned(examples.design))
     problem = _Problem(examples, loss, l2, tick)
-    shape = problem.ridge.shape
     penalty, signs = np.full(shape, float(l1)), np.zeros(shape)
     penalty[-1] = 0
     signs[: len(examples.features)] = np.array([f.monotone for f in examples.features])[:, None]
@@ -109,18 +119,57 @@ def fit_weights(
     tolerance = (
         precision * len(examples) * (problem.size if examples.classes else examples.target.var())
     )
-    is_small = (point.size if loss.couples_classes else shape[0]) <= _MOST_FOR_NEWTON
-    if examples.design.sparse is None and is_small and point.size <= 4 * _MOST_FOR_NEWTON:
-        minimum = newton(objective, problem.hessian, point, tolerance)
+    if by_newton:
+        steps = max(1, point.size // _PARAMETERS_A_STEP)
+        minimum = newton(objective, problem.hessian, point, tolerance / steps, steps)
     else:
-        minimum = quasi_newton(objective, problem.curvature(point), point, tolerance)
+        minimum = _from_centre(problem, objective, point, tolerance)
     return Minimum(minimum.point.reshape(shape), minimum.converged)
 
 
-def _suits_dual(design: Design) -> bool:
-    """The dual crawls where many rows share their features, as in a tall table of numbers."""
-    is_wide = 2 * design.width > len(design)
-    return design.sparse is not None and (is_wide or not design.dense.shape[1])
+def _from_centre(problem: "_Problem", given: Objective, start: Floats, tolerance: float) -> Minimum:
+    """L-BFGS with the intercept taken at the mean row. From zero, it would be entangled with
+    every flag, and the search would take several times the steps."""
+    examples, shape = problem.examples, problem.ridge.shape
+    sums = transposed(examples.design, examples.weights[:, None])[:, 0]
+    mean = sums[:-1] / sums[-1]
+
+    def shifted(point: Floats, sign: int) -> Floats:
+        weights = point.reshape(shape).copy()
+        weights[-1] += sign * mean @ weights[:-1]
+        return weights.ravel()
+
+    def value_and_gradient(point: Floats) -> tuple[float, Floats]:
+        value, gradient = given.value_and_gradient(shifted(point, -1))
+        slopes = gradient.reshape(shape)
+        slopes[:-1] -= mean[:, None] * slopes[-1]
+        return value, slopes.ravel()
+
+    centred = replace(given, value_and_gradient=value_and_gradient)
+    found = quasi_newton(centred, problem.curvature(start), shifted(start, 1), tolerance)
+    return Minimum(shifted(found.point, -1), found.converged)
+
+
+def thinned(design: Design) -> Design:
+    """With the dense block among the sparse, if it is mostly flags that are off."""
+    dense = design.dense
+    if np.count_nonzero(dense[:1_000]) >= _MOST_FILLED_TO_THIN * dense[:1_000].size:
+        return design
+    filled = np.flatnonzero(dense != 0)
+    starts = np.searchsorted(filled, np.arange(len(dense) + 1) * dense.shape[1])
+    own = scipy.sparse.csr_array((dense.take(filled), filled % dense.shape[1], starts), dense.shape)
+    joined = own if design.sparse is None else scipy.sparse.hstack([own, design.sparse], "csr")
+    return Design(np.empty((len(dense), 0)), joined, design.has_text)
+
+
+def _suits_dual(examples: Examples, loss: Loss) -> bool:
+    """The dual crawls where many rows share their features, as they do in the dense block.
+
+    It is still the quicker in a wide table, for many classes or for a hinge.
+    """
+    design = examples.design
+    is_vast = (examples.outputs > 1 or loss is SQUARED_HINGE) and 2 * design.width > len(design)
+    return design.sparse is not None and (is_vast or not design.dense.shape[1])
 
 
 def linear_margins(design: Design, weights: Floats) -> Floats:
@@ -146,7 +195,7 @@ def _row_products(dense: Floats, weights: Floats) -> Floats:
 
 class _Problem:
     def __init__(self, examples: Examples, loss: Loss, l2: float, tick: Callable[[], None]) -> None:
-        self.examples, self.loss, self.tick = examples, loss, tick
+        self.examples, self.loss, self.tick, self._is_first = examples, loss, tick, True
         # A hinge's loss can reach zero, and then all that is left is of the penalty's size.
         self.size = min(l2, 1) if loss is SQUARED_HINGE else 1.0
         self.ridge = np.full((examples.design.width + 1, examples.outputs), float(l2))
@@ -182,10 +231,13 @@ class _Problem:
         """At the point last valued, which is where Newton's method asks for it."""
         examples, (size, outputs) = self.examples, self.ridge.shape
         margins, bends = self._latest
+        is_first, self._is_first = self._is_first, False
+        if is_first and outputs > 1:
+            return self._rough_hessian(losses.probabilities(margins), bends)
         rows, weights = _curvature_sample(bends.sum(axis=1), examples.weights)
         some = Design(examples.design.dense[rows])
         hessian = np.zeros((size, outputs, size, outputs))
-        if outputs > 1 and self.loss.couples_classes:
+        if outputs > 1:
             features = np.column_stack([some.dense, np.ones(len(some))])
             shares = losses.probabilities(margins[rows]) * np.sqrt(weights)[:, None]
             spread = (features[:, :, None] * shares[:, None, :]).reshape(len(weights), -1)
@@ -193,6 +245,14 @@ class _Problem:
         for output in range(outputs):
             hessian[:, output, :, output] = gram(some, weights * bends[rows, output])
         return hessian.reshape(size * outputs, -1) + np.diag(self.ridge.ravel())
+
+    def _rough_hessian(self, shares: Floats, bends: Floats) -> Floats:
+        """As if every row were in doubt between the same classes. It takes one Gram matrix."""
+        weights = self.examples.weights
+        doubt = weights * bends.sum(axis=1)
+        between = np.diag(weights @ shares) - (shares.T * weights) @ shares
+        within = gram(self.examples.design, doubt) / (doubt.sum() or 1)
+        return np.asarray(np.kron(within, between) + np.diag(self.ridge.ravel()))
 
 
 def _curvature_sample(bends: Floats, weights: Floats) -> tuple[np.ndarray | slice, Floats]:

@@ -14,7 +14,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.blocks import by_blocks
 from adjudge_models.numerics.compiled import inlined, kernel, reordering_kernel
+from adjudge_models.numerics.intrinsics import reordering_routine, routine
 
 Metric = Literal["l2", "l1", "dot"]
 Extra = Callable[[slice], Floats]
@@ -25,6 +27,7 @@ _KINDS = {"l2": _L2, "l1": _L1, "dot": _DOT}
 _BLOCK_CELLS = 1 << 17  # floors that stay in the cache between the product and the scan
 _EXTRA_CELLS = 1 << 22
 _MOST_QUERIES = 256
+_QUERIES_A_THREAD = 16_384
 _STRIDE = 32
 _TOO_LARGE, _TOO_SMALL = 1e30, 1e-30  # for single precision
 _NO_EXTRA = np.empty((0, 0))
@@ -65,7 +68,12 @@ class Search:
             self._search(queries[rows], added, indices[rows], costs[rows])
 
         if count <= _STRIDE and not extra:
-            _measure_all(self._points, queries, self._kind, indices, costs)
+            points, kind = self._points, self._kind
+            by_blocks(
+                len(queries),
+                lambda rows: _measure_all(points, queries[rows], kind, indices[rows], costs[rows]),
+                _QUERIES_A_THREAD,
+            )
         else:
             _share_out(search, range(0, len(queries), step))
         return indices, np.sqrt(np.maximum(costs, 0)) if self._kind == _L2 else costs
@@ -170,11 +178,17 @@ def _scan(
 @kernel
 def _measure_all(points: Floats, queries: Floats, kind: int, indices: Ints, costs: Floats) -> None:
     """For so few points that floors would cost more than they save."""
+    k = costs.shape[1]
     for query in range(len(queries)):
+        least, best = np.inf, 0
         for point in range(len(points)):
             cost = _cost(queries, query, points, point, kind)
-            if cost < costs[query, 0]:
-                _replace_root(indices, costs, query, costs.shape[1], point, cost)
+            if k == 1:  # Without the heap's branches, which cannot be predicted.
+                least, best = min(least, cost), point if cost < least else best
+            elif cost < costs[query, 0]:
+                _replace_root(indices, costs, query, k, point, cost)
+        if k == 1:
+            costs[query, 0], indices[query, 0] = least, best
     _sort_heaps(indices, costs)
 
 
@@ -187,7 +201,7 @@ def _all_over(floors: Array, query: int, start: int, bar: float) -> bool:
     return over
 
 
-@reordering_kernel
+@reordering_routine
 def _cost(queries: Floats, query: int, points: Floats, point: int, kind: int) -> float:
     total = 0.0
     if kind == _L2:
@@ -207,7 +221,7 @@ def _worse(cost: float, point: int, other_cost: float, other: int) -> bool:
     return (cost > other_cost) | ((cost == other_cost) & (point > other))
 
 
-@kernel
+@routine
 def _replace_root(
     indices: Ints, costs: Floats, row: int, size: int, point: int, cost: float
 ) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from adjudge_models.arrays import Array, Floats, Ints
+from adjudge_models.blocks import by_blocks
 from adjudge_models.numerics.compiled import kernel
 from adjudge_models.numerics.intrinsics import (
     MASK_BYTES,
@@ -19,6 +20,7 @@ from adjudge_models.numerics.trees.walking import build_paths
 
 CHUNK = 256
 """Rows that go through one block of trees together, while its table is in the cache."""
+_WALKS_A_THREAD = 100_000  # Fewer would not repay starting one.
 
 
 class Scorer:
@@ -33,6 +35,7 @@ class Scorer:
             *build_masks(narrow, levels),
         )
         wide = trees.select(~masked)
+        self._block = max(4 * CHUNK, _WALKS_A_THREAD // max(len(wide), 1))
         self._wide = (
             (*build_paths(wide, levels), build_children(wide), wide.values) if len(wide) else None
         )
@@ -40,8 +43,8 @@ class Scorer:
     def __call__(self, dense: Floats) -> Floats:
         margins = np.empty((len(dense), self._outputs))
         _score(dense, margins, *self._tables)
-        if self._wide is not None:
-            add_leaves(dense, margins, *self._wide)
+        if (wide := self._wide) is not None:
+            by_blocks(len(dense), lambda r: add_leaves(dense[r], margins[r], *wide), self._block)
         return margins
 
 
