@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 # These run again on PostgreSQL and S3.
 STORAGE_TESTS := batches database decisions idempotency log monitoring outcomes registry velocity
 
@@ -13,11 +14,11 @@ demo: kernels ## Serve three models trained on synthetic tables (PORT=8000)
 	$(BIN)/adjudge serve --demo --data-dir adjudge-data --port $(PORT)
 
 test: .venv/dev.installed kernels ## Run every test that needs no outside data
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/integration
+	$(PYTEST) --ignore tests/integration
 
 integration: .venv/dev.installed .venv/clients.installed kernels ## Run the integration tests (DATA=folder of real tables)
-	$(BIN)/pytest -q -rs tests/integration $(if $(DATA),--data="$(DATA)")
-	$(BIN)/pytest -q -rs --backends $(STORAGE_TESTS:%=tests/service/test_%.py)
+	$(PYTEST) -rs tests/integration $(if $(DATA),--data="$(DATA)")
+	$(PYTEST) -rs --backends $(STORAGE_TESTS:%=tests/service/test_%.py)
 
 benchmark: .venv/benchmarks.installed kernels ## Time everything beside its peers (ONLY=sections DATA=... PEERS=...)
 	.venv/benchmarks/bin/python -m benchmarks $(ONLY) $(if $(DATA),--data="$(DATA)") \

@@ -26,7 +26,7 @@ from benchmarks.harness.rows import Options, Row, duration, versus
 from benchmarks.harness.servers import serving, settle
 from benchmarks.harness.tables import mixed
 from benchmarks.trees import TREES
-from tests.servers import Server, ok
+from tests.support.servers import Server, ok
 
 _ROWS, _TURNS = 1_000_000, 3
 _RETIRED_AFTER_SECONDS = 5

@@ -23,8 +23,8 @@ from benchmarks.harness.rows import Options, Row, duration
 from benchmarks.harness.servers import serving, settle
 from benchmarks.harness.tables import SHAPES, table
 from benchmarks.jobs import baskets, survival
-from tests.messages import messages
-from tests.servers import KEY, Server, ok
+from tests.support.messages import messages
+from tests.support.servers import KEY, Server, ok
 
 _ASKED = 1_000
 _CLASSIFY = {"task": "classification", "target": "y"}

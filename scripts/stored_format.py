@@ -17,9 +17,9 @@ from adjudge.settings import Settings
 from adjudge.storage import artifacts
 from adjudge.usecases.backup import back_up
 from adjudge_models import Sheet, parse_recipe, train
-from tests.cards import events
-from tests.messages import messages
-from tests.servers import CREDIT, KEY, Server, loans, ok
+from tests.support.cards import events
+from tests.support.messages import messages
+from tests.support.servers import CREDIT, KEY, Server, loans, ok
 
 ROOT = Path(__file__).parents[1]
 Records = list[dict[str, Any]]

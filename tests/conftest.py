@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.servers")
+pytest.register_assert_rewrite("tests.support.servers")
 
-from tests.backends import S3, Postgres, settings_of  # noqa: E402
-from tests.servers import Server, loans  # noqa: E402
+from tests.support.backends import S3, Postgres, settings_of  # noqa: E402
+from tests.support.servers import Server, loans  # noqa: E402
 
 
 def pytest_addoption(parser):

@@ -20,7 +20,7 @@ import pytest
 
 from adjudge.demo import run_demo
 from adjudge.settings import Settings
-from tests.servers import KEY, Server, ok
+from tests.support.servers import KEY, Server, ok
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

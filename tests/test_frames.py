@@ -12,7 +12,7 @@ from adjudge import ClientError
 from adjudge.client import tables
 from adjudge_models import InputError, Sheet, fit
 from adjudge_models.columns import frames
-from tests.servers import CREDIT, loans
+from tests.support.servers import CREDIT, loans
 
 COLUMNS = {
     "day": np.array(["2024-03-01T12:00", "NaT"], "M8[ns]"),

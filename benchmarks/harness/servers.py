@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from tests.servers import KEY, Server
+from tests.support.servers import KEY, Server
 
 _SCRIPT = """
 wrk.method = "POST"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from benchmarks.harness.rows import Options, Row
 from benchmarks.harness.servers import load, sending, serving
-from tests.backends import Postgres
-from tests.servers import CREDIT, loans
+from tests.support.backends import Postgres
+from tests.support.servers import CREDIT, loans
 
 LOADS = ((1, 1), (1, 64), (1000, 4))  # Records a request, and requests at once.
 

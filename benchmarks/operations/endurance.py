@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.harness.rows import Options, Row, duration
 from benchmarks.harness.servers import end_load, load, serving, settle, start_load
-from tests.servers import CREDIT, Server, loans, ok, until
+from tests.support.servers import CREDIT, Server, loans, ok, until
 
 BOOSTING = {"name": "boosting", "trees": 200, "leaves": 31, "early_stopping": False}
 ENDLESS = BOOSTING | {"trees": 10_000, "learning_rate": 0.001}

@@ -15,7 +15,7 @@ from adjudge.stores.decisions import entry
 from benchmarks.harness.race import timed
 from benchmarks.harness.rows import Options, Row, duration
 from benchmarks.harness.servers import load, sending, serving
-from tests.servers import CREDIT, Server, loans, ok
+from tests.support.servers import CREDIT, Server, loans, ok
 
 DECISIONS, AT_ONCE = 10_000_000, 50_000
 

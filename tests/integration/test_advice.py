@@ -4,7 +4,7 @@ import numpy as np
 
 from adjudge_models import Sheet, Suggestion, parse_recipe, train
 from tests.integration.test_real_data import data, read_rows  # noqa: F401
-from tests.servers import ok
+from tests.support.servers import ok
 
 BATCH = 30
 

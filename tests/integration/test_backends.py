@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.cards import FRAUD, event, events, oracle
-from tests.servers import CREDIT, Server, as_csv, loans, ok, refused, until
+from tests.support.cards import FRAUD, event, events, oracle
+from tests.support.servers import CREDIT, Server, as_csv, loans, ok, refused, until
 
 ONE = {"records": loans(1)}
 

@@ -8,7 +8,7 @@ import pytest
 from adjudge.errors import ConflictError, DamagedError, NotFoundError
 from adjudge.settings import Settings
 from adjudge.usecases import backup
-from tests.servers import CREDIT, Server, loans, ok
+from tests.support.servers import CREDIT, Server, loans, ok
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from tests.baskets import BASKET, assert_same_as_mlxtend
-from tests.servers import ok, refused
+from tests.support.baskets import BASKET, assert_same_as_mlxtend
+from tests.support.servers import ok, refused
 
 
 @pytest.fixture(scope="module")

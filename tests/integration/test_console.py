@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.servers import KEY, as_csv, loans, ok
+from tests.support.servers import KEY, as_csv, loans, ok
 
 JOB_MILLISECONDS = 240_000
 

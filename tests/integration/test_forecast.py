@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 
-from tests.servers import ok
+from tests.support.servers import ok
 
 
 def test_a_year_of_car_sales_beats_repeating_the_year_before(request, server, api, model):

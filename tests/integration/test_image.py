@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.servers import CREDIT, Server, loans, ok
+from tests.support.servers import CREDIT, Server, loans, ok
 
 ROOT = Path(__file__).parents[2]
 BASE = "localhost/adjudge-base"

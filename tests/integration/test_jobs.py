@@ -4,7 +4,7 @@ import socket
 
 import psutil
 
-from tests.servers import CREDIT, KEY, as_csv, loans, ok, refused, until
+from tests.support.servers import CREDIT, KEY, as_csv, loans, ok, refused, until
 
 SLOW = {"name": "boosting", "trees": 10_000, "learning_rate": 0.001, "early_stopping": False}
 

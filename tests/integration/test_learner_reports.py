@@ -5,8 +5,17 @@ from contextlib import closing
 import pytest
 
 from adjudge_models import describe_algorithms
-from tests.reports import BAD, DEBT, HOUSING, OUTCOME, Page, marked_loans, page_and_card, signed_in
-from tests.servers import ok
+from tests.support.reports import (
+    BAD,
+    DEBT,
+    HOUSING,
+    OUTCOME,
+    Page,
+    marked_loans,
+    page_and_card,
+    signed_in,
+)
+from tests.support.servers import ok
 
 CLASSES = {"task": "classification", "target": OUTCOME}
 VALUES = {"task": "regression", "target": "income"}

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from tests.servers import CREDIT, KEY, Server, as_csv, loans, ok, refused, until
-from tests.traffic import logged, predict, traffic
+from tests.support.servers import CREDIT, KEY, Server, as_csv, loans, ok, refused, until
+from tests.support.traffic import logged, predict, traffic
 
 RECORD = loans(1)
 HEALING_SECONDS = 30

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.servers import CREDIT, KEY, Server, as_csv, loans, ok, refused
+from tests.support.servers import CREDIT, KEY, Server, as_csv, loans, ok, refused
 
 DEPTH = int(os.environ.get("FUZZ_DEPTH", "1"))  # Multiplies the number of examples.
 TABLE = loans(120)

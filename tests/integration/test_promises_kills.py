@@ -11,8 +11,8 @@ import psutil
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.leftovers import ABANDONED_SECONDS
-from tests.servers import CREDIT, as_csv, loans, ok, refused, until
-from tests.traffic import everything, logged, predict, traffic
+from tests.support.servers import CREDIT, as_csv, loans, ok, refused, until
+from tests.support.traffic import everything, logged, predict, traffic
 
 RECORDS = loans(200)
 

@@ -5,8 +5,8 @@ import time
 
 import psutil
 
-from tests.servers import CREDIT, KEY, loans, ok, refused, until
-from tests.traffic import predict, traffic
+from tests.support.servers import CREDIT, KEY, loans, ok, refused, until
+from tests.support.traffic import predict, traffic
 
 RECORDS = loans(40, seed=9)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import CREDIT, KEY, loans
-from tests.tensors import as_inputs, as_predictions
+from tests.support.servers import CREDIT, KEY, loans
+from tests.support.tensors import as_inputs, as_predictions
 
 PYTHON = Path(__file__).parents[2] / ".venv/clients/bin/python"
 SCRIPT = Path(__file__).with_name("protocol_clients.py")

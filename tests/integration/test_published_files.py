@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.servers import ok
+from tests.support.servers import ok
 
 # The rows, the columns, the target, its event, and a floor that any sound model clears.
 CASES = {

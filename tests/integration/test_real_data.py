@@ -10,7 +10,7 @@ import random
 
 import pytest
 
-from tests.servers import ok
+from tests.support.servers import ok
 
 GERMAN = {"task": "credit", "target": "class", "event": "bad"}
 FRAUD = {"task": "fraud", "target": "Class", "event": "1"}

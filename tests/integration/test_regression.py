@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.integration.test_real_data import data, read_rows  # noqa: F401
-from tests.servers import ok
+from tests.support.servers import ok
 
 FANS = {"target": "hours", "censored": {"column": "status", "label": "censored"}}
 

@@ -12,7 +12,7 @@ from adjudge.settings import Settings
 from adjudge.storage import artifacts, parcels
 from adjudge.usecases.backup import restore
 from adjudge_models.soundness import check_sound
-from tests.servers import Server, ok
+from tests.support.servers import Server, ok
 
 STORED = Path(__file__).parents[1] / "stored"
 FORMATS = [f"format-{number}" for number in range(1, artifacts.FORMAT + 1)]

@@ -5,7 +5,7 @@ from adjudge_models import InputError
 from adjudge_models.learners.linear_model import LinearModel
 from adjudge_models.numerics.trees.trees import Trees
 from adjudge_models.soundness import _parts, check_sound
-from tests.servers import CREDIT, Server, loans, ok, refused
+from tests.support.servers import CREDIT, Server, loans, ok, refused
 
 SECRET = "a-shared-secret-for-these-tests-alone"
 

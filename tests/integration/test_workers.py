@@ -16,7 +16,7 @@ from distributed import Client
 from adjudge.worker.cluster import DaskCluster
 from adjudge_models import Run
 from adjudge_models.fitting.fan_out import fan_out
-from tests.servers import CREDIT, Server, loans, ok, until
+from tests.support.servers import CREDIT, Server, loans, ok, until
 
 ENDLESS = {"name": "boosting", "trees": 20_000, "learning_rate": 1e-4, "early_stopping": False}
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.tables import CREDIT, DECLINED, applicants, fit
+from tests.support.tables import CREDIT, DECLINED, applicants, fit
 
 ANY_COLUMN = CREDIT | {"features": None}
 

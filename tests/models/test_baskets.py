@@ -4,7 +4,7 @@ import pytest
 
 from adjudge_models import InputError, Sheet, parse_recipe, train
 from adjudge_models.baskets import rules as mining
-from tests.baskets import BASKET, assert_same_as_mlxtend
+from tests.support.baskets import BASKET, assert_same_as_mlxtend
 
 
 def orders(baskets=200, seed=0):

@@ -7,7 +7,7 @@ from adjudge_models import Cells, InputError, Sheet, parse_recipe, profile
 from adjudge_models.columns.dates import write_date
 from adjudge_models.columns.inference import read_column
 from adjudge_models.columns.settings import ColumnSettings
-from tests.tables import CREDIT, applicants, codes, fit
+from tests.support.tables import CREDIT, applicants, codes, fit
 
 
 def described(values, name="x"):

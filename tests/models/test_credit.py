@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adjudge_models import InputError, Sheet, parse_recipe, profile, revise
-from tests.tables import APPROVED, CREDIT, DECLINED, applicants, codes, fit
+from tests.support.tables import APPROVED, CREDIT, DECLINED, applicants, codes, fit
 
 ROWS, NEW = applicants(), applicants(150, seed=1)
 SHEET = Sheet.from_records(ROWS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from adjudge_models import InputError, Sheet, parse_recipe, profile
-from tests.tables import RECIPES, applicants, fit
+from tests.support.tables import RECIPES, applicants, fit
 
 DIAGNOSIS = RECIPES["many_classes"] | {"task": "diagnosis", "algorithm": "logistic"}
 ROWS, NEW = applicants(3000), applicants(3000, seed=1)

@@ -11,7 +11,7 @@ from adjudge_models.columns.table import Table
 from adjudge_models.evaluation.bins import LabelBins, NumberBins
 from adjudge_models.evaluation.drift import Baseline, compare
 from adjudge_models.monitoring import Monitor
-from tests.tables import CREDIT, FEATURES, RECIPES, applicants, fit
+from tests.support.tables import CREDIT, FEATURES, RECIPES, applicants, fit
 
 
 def report(pipeline, records):

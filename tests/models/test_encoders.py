@@ -12,7 +12,7 @@ from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.encoders.steps import Source
 from adjudge_models.numerics.encoding import Take
-from tests.tables import DECLINED, applicants, codes, fit
+from tests.support.tables import DECLINED, applicants, codes, fit
 
 
 def lesson_of(values, target=None):

@@ -3,8 +3,8 @@ import pytest
 
 from adjudge_models import Run, Sheet, parse_recipe, train
 from adjudge_models.errors import ContradictionError
-from tests.messages import messages
-from tests.tables import CREDIT, applicants
+from tests.support.messages import messages
+from tests.support.tables import CREDIT, applicants
 
 
 def copied(value):

@@ -3,7 +3,7 @@ import pytest
 
 from adjudge_models import Sheet
 from adjudge_models.policies.fraud import FraudPolicy
-from tests.tables import fit
+from tests.support.tables import fit
 
 COSTS = {"fee": 20, "margin": 0.1, "friction": 5, "review": 3, "catch_rate": 0.9}
 FRAUD = {

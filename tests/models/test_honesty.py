@@ -7,7 +7,7 @@ from scipy import stats
 from adjudge_models import Judging, Sheet
 from adjudge_models.evaluation.paired import paired_t_test
 from adjudge_models.evaluation.splits import Splitter, Validation
-from tests.tables import CREDIT, DECLINED, RECIPES, applicants, codes, fit
+from tests.support.tables import CREDIT, DECLINED, RECIPES, applicants, codes, fit
 
 ANY_COLUMN = CREDIT | {"features": None}
 ROWS = applicants(800)

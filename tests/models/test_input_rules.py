@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from adjudge_models import InputError, Sheet
-from tests.tables import APPROVED, CREDIT, DECLINED, applicants, codes, fit
+from tests.support.tables import APPROVED, CREDIT, DECLINED, applicants, codes, fit
 
 ROWS = applicants()
 

@@ -13,7 +13,7 @@ from adjudge_models.learners.knn import Knn, SimilarityMatrix
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.numerics.run import Run
-from tests.tables import applicants, fit
+from tests.support.tables import applicants, fit
 
 NEW, A, B = [65, 1, 1, 2, 0, 10], [60, 1, 3, 2, 1, 5], [95, 1, 1, 2, 0, 9]
 RANGES = [[20, 0, 0, 0, 0, 0], [100, 1, 6, 6, 1, 10]]

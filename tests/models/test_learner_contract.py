@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from adjudge_models import Pipeline, Sheet, describe_algorithms
-from tests.tables import DECLINED, RECIPES, applicants, codes, fit
+from tests.support.tables import DECLINED, RECIPES, applicants, codes, fit
 
 CASES = [(entry["name"], goal) for entry in describe_algorithms() for goal in entry["goals"]]
 VERDICTS = {entry["name"] for entry in describe_algorithms() if not entry["probabilities"]}

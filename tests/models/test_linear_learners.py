@@ -28,7 +28,7 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.plain import from_plain, to_plain
 from adjudge_models.tasks.algorithms import check_size
 from tests.models.test_logistic import examples
-from tests.tables import RECIPES, applicants, fit
+from tests.support.tables import RECIPES, applicants, fit
 
 SQUARE = [[0, 0], [0, 1], [1, 0], [1, 1]]
 both_blocks = pytest.mark.parametrize("sparse", [False, True])

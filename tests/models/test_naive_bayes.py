@@ -13,7 +13,7 @@ from adjudge_models.learners.naive_bayes import NaiveBayes
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.losses import probabilities
 from adjudge_models.numerics.run import Run
-from tests.tables import applicants, fit
+from tests.support.tables import applicants, fit
 
 
 def learn(design, y, features=(), weights=None, **settings):

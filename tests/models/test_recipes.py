@@ -3,7 +3,7 @@
 import pytest
 
 from adjudge_models import InputError, Sheet, parse_recipe, profile
-from tests.tables import CREDIT, applicants, codes, fit
+from tests.support.tables import CREDIT, applicants, codes, fit
 
 ROWS = applicants(200)
 PROFILE = profile(Sheet.from_records(ROWS))

@@ -6,7 +6,7 @@ from adjudge_models import InputError, Pipeline, Sheet, parse_recipe, train
 from adjudge_models.retraining.duel import duel
 from adjudge_models.retraining.feedback import Case, join
 from adjudge_models.retraining.successor import retrain, revise_retrained
-from tests.servers import CREDIT, loans
+from tests.support.servers import CREDIT, loans
 
 NOW = 1_800_000_000
 

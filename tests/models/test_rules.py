@@ -10,7 +10,7 @@ from adjudge_models import InputError, Run
 from adjudge_models.learners.base import Terms
 from adjudge_models.learners.rules import Rules
 from adjudge_models.numerics.design import Design, Examples, Feature
-from tests.tables import RECIPES, applicants, codes, fit
+from tests.support.tables import RECIPES, applicants, codes, fit
 
 RECIPE = {"task": "classification", "target": "y"}
 

@@ -9,7 +9,7 @@ from adjudge_models import InputError, Pipeline
 from adjudge_models.numerics.evidence.banding import best_edges
 from adjudge_models.scorecards.points import points_table
 from adjudge_models.scorecards.sql import points_sql
-from tests.tables import DECLINED, applicants, codes, fit
+from tests.support.tables import DECLINED, applicants, codes, fit
 
 RECIPE = {"task": "credit", "target": "outcome", "event": "bad", "algorithm": "scorecard"}
 ODD = 'job"; --'

@@ -13,7 +13,7 @@ from adjudge_models.learners.competitive import Competitive
 from adjudge_models.learners.som import Som
 from adjudge_models.numerics.design import Design, Examples
 from adjudge_models.numerics.nearness.kohonen import u_matrix
-from tests.tables import applicants, codes, fit
+from tests.support.tables import applicants, codes, fit
 
 TASK = {"task": "segmentation"}
 CORNERS = np.array([[0, 0], [0, 6], [20, 0], [20, 6]])

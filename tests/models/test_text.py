@@ -16,7 +16,7 @@ from adjudge_models.tasks.labels.credit import Credit
 from adjudge_models.tasks.labels.fraud import Fraud
 from adjudge_models.tasks.values.regression import Regression
 from adjudge_models.training import train
-from tests.messages import messages
+from tests.support.messages import messages
 
 RECORDS = messages(150)
 TEXTS = [record["message"] for record in RECORDS]

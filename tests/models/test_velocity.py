@@ -17,7 +17,7 @@ from adjudge_models import (
 from adjudge_models.columns.dates import parse_date, parse_timestamp
 from adjudge_models.retraining.shadow import compare_answers
 from adjudge_models.velocity.track import Question, Track
-from tests.cards import FRAUD, VELOCITY, event, events, oracle
+from tests.support.cards import FRAUD, VELOCITY, event, events, oracle
 
 NAMES = [feature["name"] for feature in VELOCITY]
 

@@ -9,7 +9,7 @@ from adjudge_models import InputError, Run, describe_algorithms
 from adjudge_models.errors import ContradictionError
 from adjudge_models.learners.version_space import VersionSpace
 from adjudge_models.numerics.design import Design, Examples, Feature
-from tests.tables import applicants, codes, fit
+from tests.support.tables import applicants, codes, fit
 
 RECIPE = {"task": "classification", "target": "enjoy", "algorithm": "version_space"}
 

@@ -11,7 +11,7 @@ from adjudge_models import (
     parse_recipe,
     train,
 )
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.servers import CREDIT, loans, ok, refused
 
 
 def fit(records, **recipe):

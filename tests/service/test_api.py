@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.servers import ok, refused
+from tests.support.servers import ok, refused
 
 BAD_BODIES = [
     b"",

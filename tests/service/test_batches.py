@@ -6,8 +6,8 @@ import random
 import polars as pl
 import pytest
 
-from tests.backends import blob_names, blob_store
-from tests.servers import CREDIT, as_csv, loans, ok, refused, until
+from tests.support.backends import blob_names, blob_store
+from tests.support.servers import CREDIT, as_csv, loans, ok, refused, until
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 
 from adjudge.cli import app, run
 from adjudge.client import connection
-from tests.servers import KEY, as_csv, loans
+from tests.support.servers import KEY, as_csv, loans
 
 RECIPE = ["--task", "credit", "--target", "outcome", "--event", "bad"]
 HOSTILE = "[bold]x[/nothing]\x1b[2J"

@@ -6,7 +6,7 @@ import pytest
 
 from adjudge import ApiError, Client, ClientError, JobError, UnreachableError
 from adjudge.client import connection, predicting
-from tests.servers import CREDIT, KEY, loans
+from tests.support.servers import CREDIT, KEY, loans
 
 MODEL = "client-loans"
 

@@ -1,4 +1,4 @@
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.servers import CREDIT, loans, ok, refused
 
 WEAK = {"name": "income only", "features": ["income"]}
 

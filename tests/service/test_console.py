@@ -12,7 +12,7 @@ from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
 from adjudge.stores import sessions
 from adjudge.stores.keys import Keys
-from tests.servers import CREDIT, KEY, as_csv, loans, ok
+from tests.support.servers import CREDIT, KEY, as_csv, loans, ok
 
 MARKUP = "<img src=x>'\""
 

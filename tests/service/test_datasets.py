@@ -1,7 +1,7 @@
 import pytest
 
-from tests.backends import blob_names
-from tests.servers import as_csv, loans, ok, refused
+from tests.support.backends import blob_names
+from tests.support.servers import as_csv, loans, ok, refused
 
 ROWS = loans(60)
 

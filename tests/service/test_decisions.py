@@ -15,7 +15,7 @@ from adjudge.storage.log import LogFile
 from adjudge.storage.log_choice import open_log
 from adjudge.stores.decisions import Decisions, entry
 from adjudge.stores.history import History, Search
-from tests.servers import CREDIT, loans, ok, refused, until
+from tests.support.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(1200, seed=2)
 

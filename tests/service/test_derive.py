@@ -1,4 +1,4 @@
-from tests.servers import ok, refused
+from tests.support.servers import ok, refused
 
 
 def test_a_derived_dataset_keeps_its_lineage(server, api):

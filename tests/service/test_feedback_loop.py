@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.servers import CREDIT, loans, ok, refused
 
 
 def shifted(rows, seed):

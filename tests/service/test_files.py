@@ -2,7 +2,7 @@ import pytest
 
 from adjudge.files.stored import dump_sheet, load_sheet
 from adjudge_models import Sheet
-from tests.uploads import read
+from tests.support.uploads import read
 
 
 def sheet_of(content):

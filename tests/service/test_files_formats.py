@@ -12,8 +12,8 @@ import pytest
 from adjudge.errors import TooLargeError
 from adjudge.settings import Settings
 from adjudge_models import InputError, profile
-from tests.servers import ok, refused
-from tests.uploads import read
+from tests.support.servers import ok, refused
+from tests.support.uploads import read
 
 HEADER = ["city", "age", "loan"]
 ROWS = [["Oslo", 30, 1200.5], ["Bern", 41, 800], ["Oslo", 52, 75.25], ["Köln", 28, 10]]

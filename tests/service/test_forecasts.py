@@ -1,6 +1,6 @@
 import pytest
 
-from tests.servers import ok, refused
+from tests.support.servers import ok, refused
 
 ROWS = [{"year": 1980 + n, "sales": 100 + 5 * n + n * 7 % 3} for n in range(46)]
 

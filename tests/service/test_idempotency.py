@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.servers import CREDIT, KEY, loans, ok, refused
+from tests.support.servers import CREDIT, KEY, loans, ok, refused
 
 RECORDS = loans(1500, seed=3)
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.servers import ok, refused
+from tests.support.servers import ok, refused
 
 
 def test_every_route_but_health_and_docs_needs_a_key(server):

@@ -1,4 +1,4 @@
-from tests.servers import ok, refused
+from tests.support.servers import ok, refused
 
 RECIPE = {"task": "credit", "target": "outcome", "event": "bad"}
 

@@ -14,7 +14,7 @@ from adjudge.stores.decisions import entry
 from adjudge.stores.history import History
 from adjudge.usecases.work import Erase
 from adjudge.worker.erasure import erase
-from tests.servers import CREDIT, loans, ok, refused, until
+from tests.support.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(6000, seed=4)
 

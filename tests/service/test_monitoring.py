@@ -15,8 +15,8 @@ from adjudge.storage.log_schema import decisions, outcomes
 from adjudge.stores.census import Census
 from adjudge.usecases.work import Survey
 from adjudge.worker.survey import survey
-from tests.servers import CREDIT, loans, ok, refused, until
-from tests.tables import applicants, fit
+from tests.support.servers import CREDIT, loans, ok, refused, until
+from tests.support.tables import applicants, fit
 
 
 def statuses(report):

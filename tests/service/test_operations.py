@@ -13,7 +13,7 @@ from adjudge.settings import Settings
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
 from adjudge.stores.keys import Keys, admin_secret, digest
-from tests.servers import CREDIT, KEY, loans, ok, refused, until
+from tests.support.servers import CREDIT, KEY, loans, ok, refused, until
 
 
 def test_a_rotated_key_works_until_its_grace_ends(server, api):

@@ -3,7 +3,7 @@ import io
 import polars as pl
 import pytest
 
-from tests.servers import CREDIT, as_csv, loans, ok, refused
+from tests.support.servers import CREDIT, as_csv, loans, ok, refused
 
 RECORDS = loans(3000, seed=5)
 

@@ -1,4 +1,4 @@
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.servers import CREDIT, loans, ok, refused
 
 
 def test_a_new_policy_keeps_the_model_and_counts_the_decisions_it_changes(

@@ -14,7 +14,7 @@ from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring import scoring
 from adjudge.usecases.scoring.asking import Asked, Refused
 from adjudge.usecases.scoring.scoring import Scoring
-from tests.servers import CREDIT, loans, ok, refused, until
+from tests.support.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(600, seed=1)
 GOOD = RECORDS[0]

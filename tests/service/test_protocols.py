@@ -3,8 +3,8 @@ import math
 
 import pytest
 
-from tests.servers import CREDIT, as_csv, loans, ok
-from tests.tensors import as_binary, as_inputs, as_predictions, without_ids
+from tests.support.servers import CREDIT, as_csv, loans, ok
+from tests.support.tensors import as_binary, as_inputs, as_predictions, without_ids
 
 MODEL = "protocols"
 INFER, INVOKE = f"/v2/models/{MODEL}/infer", f"/mlflow/{MODEL}/invocations"

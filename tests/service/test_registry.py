@@ -6,8 +6,8 @@ import pytest
 
 from adjudge.errors import DamagedError
 from adjudge.storage import artifacts
-from tests.backends import blob_names, blob_store
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.backends import blob_names, blob_store
+from tests.support.servers import CREDIT, loans, ok, refused
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from adjudge.console.reports import plots, wording
 from adjudge.console.reports.charts import Axis, Chart, Series
-from tests.reports import (
+from tests.support.reports import (
     BAD,
     DEBT,
     HOUSING,
@@ -18,7 +18,7 @@ from tests.reports import (
     page_and_card,
     signed_in,
 )
-from tests.servers import ok
+from tests.support.servers import ok
 
 CURVES = ["ROC curve", "Precision and recall", "Calibration", "Gains", "Score distribution"]
 TASKS = {

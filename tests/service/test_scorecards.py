@@ -1,7 +1,7 @@
 import csv
 import io
 
-from tests.servers import loans, ok, refused
+from tests.support.servers import loans, ok, refused
 
 RECIPE = {"task": "credit", "target": "outcome", "event": "bad"}
 

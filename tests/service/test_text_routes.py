@@ -1,5 +1,5 @@
-from tests.messages import TOPICS, messages
-from tests.servers import ok
+from tests.support.messages import TOPICS, messages
+from tests.support.servers import ok
 
 
 def test_a_policy_routes_the_sure_records(api, model):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.servers import CREDIT, loans, ok, refused
+from tests.support.servers import CREDIT, loans, ok, refused
 
 
 def test_training_gives_a_live_version_with_its_report(server, api, dataset, model):

@@ -7,8 +7,8 @@ import pytest
 
 from adjudge_models import Sheet, parse_recipe
 from adjudge_models.velocity.features import SHORT
-from tests.cards import FRAUD, VELOCITY, event, events, oracle
-from tests.servers import ok, refused
+from tests.support.cards import FRAUD, VELOCITY, event, events, oracle
+from tests.support.servers import ok, refused
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from tests.servers import KEY
+from tests.support.servers import KEY
 
 _LONGEST_SECONDS = 280
 

@@ -24,7 +24,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
 
 from adjudge.settings import Settings
-from tests.servers import until
+from tests.support.servers import until
 
 HOST = "127.0.0.1"
 WEED = shutil.which("weed") or shutil.which(Path(__file__).parents[1] / ".venv/seaweedfs/bin/weed")

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import httpx
 
-from tests.servers import KEY, loans
+from tests.support.servers import KEY, loans
 
 MARK = "<x-own a='\">"
 DEBT, HOUSING, OUTCOME, BAD = (f"{name}{MARK}" for name in ("debt", "housing", "outcome", "bad"))
