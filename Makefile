@@ -13,11 +13,12 @@ help: ## List these commands
 demo: kernels ## Serve three models trained on synthetic tables (PORT=8000)
 	$(BIN)/adjudge serve --demo --data-dir adjudge-data --port $(PORT)
 
-test: .venv/dev.installed kernels ## Run every test that needs no outside data
-	$(PYTEST) --ignore tests/integration
+test: .venv/runtime.installed ## Run the quick tests, which need no outside data
+	@$(MAKE) --no-print-directory --jobs 2 .venv/dev.installed kernels
+	$(PYTEST) --ignore tests/integration -m "not integration"
 
 integration: .venv/dev.installed .venv/clients.installed kernels ## Run the integration tests (DATA=folder of real tables)
-	$(PYTEST) -rs tests/integration $(if $(DATA),--data="$(DATA)")
+	$(PYTEST) -rs -m integration tests $(if $(DATA),--data="$(DATA)")
 	$(PYTEST) -rs --backends $(STORAGE_TESTS:%=tests/service/test_%.py)
 
 benchmark: .venv/benchmarks.installed kernels ## Time everything beside its peers (ONLY=sections DATA=... PEERS=...)

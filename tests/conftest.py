@@ -16,6 +16,14 @@ def pytest_addoption(parser):
     parser.addoption("--backends", action="store_true", help="store on PostgreSQL and S3")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts a server of its own takes seconds, so it counts as integration."""
+    for item in items:
+        if "start_server" in item.fixturenames or item.path.parent.name == "integration":
+            item.add_marker(pytest.mark.integration)
+
+
 def running(backend, remedy):
     if not backend.installed:
         pytest.skip(remedy)

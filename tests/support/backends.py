@@ -27,7 +27,7 @@ from adjudge.settings import Settings
 from tests.support.servers import until
 
 HOST = "127.0.0.1"
-WEED = shutil.which("weed") or shutil.which(Path(__file__).parents[1] / ".venv/seaweedfs/bin/weed")
+WEED = shutil.which("weed") or shutil.which(Path(__file__).parents[2] / ".venv/seaweedfs/bin/weed")
 _PG_CTL = shutil.which("pg_ctl") or max(
     Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None
 )
