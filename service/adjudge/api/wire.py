@@ -14,11 +14,16 @@ _HEAD = b"HTTP/1.1 200"
 class JoinedWrites(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _Holding(transport))
+        self._holding = _Holding(transport)
+        self.transport = cast(asyncio.Transport, self._holding)
+
+    def on_response_complete(self) -> None:
+        self._holding.release()
+        super().on_response_complete()
 
 
 class _Holding:
-    """Holds a head back until the write that follows it: uvicorn makes one even for no body."""
+    """Holds a head back until the write that follows it, or the end of the response."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport = transport
@@ -33,6 +38,17 @@ class _Holding:
             self._head = data
         else:
             self._transport.write(data)
+
+    def release(self) -> None:
+        """No write follows the head of an answer to HEAD, or a last chunk that looks like one."""
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        if not self.is_closing():
+            self.release()
+        self._head = b""
+        self._transport.close()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
