@@ -13,26 +13,28 @@ from adjudge_models.arrays import Array
 from adjudge_models.encoders.steps import Source, Step
 from adjudge_models.errors import InputError
 from adjudge_models.fitting.predictor import Predictor
-from adjudge_models.learners.linear_model import LinearModel
-from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.learners.shared.linear_model import LinearModel
+from adjudge_models.learners.shared.tree_model import TreeModel
 from adjudge_models.numerics.encoding import Shape, Take
 from adjudge_models.numerics.trees.trees import Trees
 from adjudge_models.pipeline import Pipeline
+from adjudge_models.tasks.base import RecordJudge
 
 _DEEPEST_SYMMETRIC = 30
 
 
 def check_sound(pipeline: Pipeline) -> None:
     columns = len(pipeline.schema.by_name)
+    # A forecast's features come from its lags, and not from the schema's columns.
+    reads_own_table = isinstance(pipeline.judge, RecordJudge)
     for part in _parts(pipeline):
         match part:
             case np.ndarray():
                 _require(part.dtype.kind in "biuf", "an array holds no numbers")
             case Source():
                 _require(0 <= part.take < len(Take), "a feature is of no known kind")
-                # A forecast's features come from its lags, and not from the schema's columns.
                 positions = np.array([part.first, part.second])
-                inside = pipeline.task == "forecast" or _within(positions, columns)
+                inside = reads_own_table or _within(positions, columns)
                 _require(inside, "a feature reads a column that does not exist")
             case Step():
                 _check_step(part)

@@ -2,7 +2,7 @@ import pytest
 
 from adjudge.storage import artifacts, parcels
 from adjudge_models import InputError
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.trees.trees import Trees
 from adjudge_models.soundness import _parts, check_sound
 from tests.support.servers import CREDIT, Server, loans, ok, refused

@@ -22,8 +22,9 @@ from adjudge_models.learners.svm import Svm
 from adjudge_models.numerics import losses
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.linear import norms, radial
+from adjudge_models.numerics.linear.algebra import linear_margins
+from adjudge_models.numerics.linear.criteria import LOG_OR_SQUARED, SQUARED_HINGE
 from adjudge_models.numerics.linear.online import correct
-from adjudge_models.numerics.linear.penalised import LOG_OR_SQUARED, SQUARED_HINGE, linear_margins
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import from_plain, to_plain
 from adjudge_models.tasks.algorithms import check_size

@@ -8,7 +8,7 @@ import scipy
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.evaluation.intervals import effective_size, normal_quantile
 from adjudge_models.evaluation.report import Findings
-from adjudge_models.learners.prototype_model import Placed, Prototypes
+from adjudge_models.learners.shared.prototype_model import Placed, Prototypes
 
 _MOST_COMPARED = 1_500
 

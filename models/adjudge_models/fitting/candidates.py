@@ -14,10 +14,11 @@ from adjudge_models.fitting.fan_out import fan_out
 from adjudge_models.fitting.trial import Fold, Path, Trial
 from adjudge_models.learners.base import Learner, Model
 from adjudge_models.learners.boosting import Boosting
-from adjudge_models.learners.linear_model import LinearModel
 from adjudge_models.learners.logistic import Logistic
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.learners.svm import Svm
-from adjudge_models.numerics.linear.penalised import fit_weights, linear_margins
+from adjudge_models.numerics.linear.algebra import linear_margins
+from adjudge_models.numerics.linear.penalised import fit_weights
 from adjudge_models.numerics.run import Run
 
 _PENALTIES = [1000 / 3**step for step in range(10)]

@@ -10,7 +10,7 @@ from adjudge_models.encoders.taming import fit_tamed_encoder
 from adjudge_models.evaluation.fingerprints import hash_rows
 from adjudge_models.evaluation.segments import adjusted_rand, measure_rows, silhouettes
 from adjudge_models.evaluation.splits import Split, Splitter
-from adjudge_models.learners.prototype_model import Segmenter
+from adjudge_models.learners.shared.prototype_model import Segmenter
 from adjudge_models.numerics.run import Run
 
 SMALLEST_SHARE = 0.02

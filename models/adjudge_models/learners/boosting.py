@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from adjudge_models.learners.base import Capabilities, Learner
-from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.learners.shared.tree_model import TreeModel
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.losses import row_losses
 from adjudge_models.numerics.run import Run

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.learners.base import Capabilities
-from adjudge_models.learners.prototype_model import Prototypes, Segmenter, cloud_of, merge
+from adjudge_models.learners.shared.prototype_model import Prototypes, Segmenter, cloud_of, merge
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.nearness.prototypes import learn_prototypes
 from adjudge_models.numerics.run import Run

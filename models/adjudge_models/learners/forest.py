@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from adjudge_models.learners.base import Capabilities, Learner
-from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.learners.shared.tree_model import TreeModel
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees.nursery import MOST_LEAVES, Felled, Habit, Nursery, fell

@@ -9,18 +9,14 @@ from pydantic import Field, model_validator
 from adjudge_models.arrays import Floats
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.design import Design, Examples
 from adjudge_models.numerics.linear import norms
+from adjudge_models.numerics.linear.algebra import products, squared
+from adjudge_models.numerics.linear.criteria import memberships
 from adjudge_models.numerics.linear.online import correct
-from adjudge_models.numerics.linear.penalised import (
-    fit_weights,
-    memberships,
-    products,
-    squared,
-    ticker,
-)
-from adjudge_models.numerics.optimise import Minimum
+from adjudge_models.numerics.linear.penalised import fit_weights
+from adjudge_models.numerics.optimise import Minimum, ticker
 from adjudge_models.numerics.run import Run
 
 _WIDEST_CHEBYSHEV = 500
@@ -97,7 +93,7 @@ class Linear(Learner, frozen=True):
         else:
             message = f"'linf' takes {_WIDEST_CHEBYSHEV} features, and here are {design.width}."
             raise InputError.at("algorithm.error", f"{message} Use 'l2', or fewer columns.")
-        return Minimum(np.hstack([f.point for f in fits]), all(f.converged for f in fits))
+        return Minimum.side_by_side(fits)
 
     def _by_delta_rule(self, examples: Examples, targets: Floats, run: Run) -> Minimum:
         design, weights, random = examples.design, examples.weights, np.random.default_rng(run.seed)

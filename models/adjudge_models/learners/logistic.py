@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from adjudge_models.learners.base import Capabilities, Learner, Model
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.linear.penalised import fit_weights
 from adjudge_models.numerics.run import Run

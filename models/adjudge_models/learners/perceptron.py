@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from adjudge_models.learners.base import Capabilities, Learner, Model
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.design import Examples
+from adjudge_models.numerics.linear.algebra import products
+from adjudge_models.numerics.linear.criteria import memberships
 from adjudge_models.numerics.linear.online import correct
-from adjudge_models.numerics.linear.penalised import memberships, products
 from adjudge_models.numerics.run import Run
 
 _MOST_EPOCHS = 1_000

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.evidence.banding import look_up
 from adjudge_models.numerics.evidence.characteristics import Binner, Characteristic

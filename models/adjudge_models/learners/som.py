@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from adjudge_models.learners.base import Capabilities
-from adjudge_models.learners.prototype_model import Prototypes, Segmenter, cloud_of, merge
+from adjudge_models.learners.shared.prototype_model import Prototypes, Segmenter, cloud_of, merge
 from adjudge_models.numerics.design import Examples
 from adjudge_models.numerics.nearness.kohonen import grid_positions, learn_map
 from adjudge_models.numerics.run import Run

@@ -11,16 +11,13 @@ from adjudge_models.arrays import Array, Floats
 from adjudge_models.encoders.lesson import TextStyle
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
-from adjudge_models.learners.linear_model import NOT_CONVERGED, LinearModel
+from adjudge_models.learners.shared.linear_model import NOT_CONVERGED, LinearModel
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.linear.penalised import (
-    SQUARED_HINGE,
-    fit_weights,
-    memberships,
-    products,
-    ticker,
-)
+from adjudge_models.numerics.linear.algebra import products
+from adjudge_models.numerics.linear.criteria import SQUARED_HINGE, memberships
+from adjudge_models.numerics.linear.penalised import fit_weights
 from adjudge_models.numerics.linear.radial import Centres, fit_pulls
+from adjudge_models.numerics.optimise import ticker
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import stored
 

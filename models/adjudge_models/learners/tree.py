@@ -10,7 +10,7 @@ from pydantic import Field
 
 from adjudge_models.arrays import Flags, Floats
 from adjudge_models.learners.base import Capabilities, Learner, Terms
-from adjudge_models.learners.tree_model import TreeModel
+from adjudge_models.learners.shared.tree_model import TreeModel
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees.branching import SAMPLED

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import scipy
 
 from adjudge_models.arrays import Floats
 from adjudge_models.numerics.compiled import kernel
+from adjudge_models.numerics.run import Run
+
+Tick = Callable[[], None]
+"""Called at each step of a search. It may raise, to stop it."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,17 @@ class Objective:
 class Minimum:
     point: Floats
     converged: bool
+
+    @classmethod
+    def side_by_side(cls, fits: list["Minimum"]) -> "Minimum":
+        """The fits of single outputs, as one."""
+        return cls(np.hstack([fit.point for fit in fits]), all(fit.converged for fit in fits))
+
+
+def ticker(run: Run, usual_steps: int = 10) -> Tick:
+    """Reports each step of a search whose length is not known."""
+    steps = count()
+    return lambda: run.progress(1 - usual_steps / (usual_steps + next(steps)))
 
 
 def newton(

@@ -101,10 +101,8 @@ class Inducer:
         """Conditions chosen to suit each other can pass one by one, so the whole is tested too."""
         if self.noise is not None:
             return True
-        left, taken = (
-            self._tallies[0].sum(axis=0),
-            self.totals(self._meeting(conditions, self.rows)),
-        )
+        left = self._tallies[0].sum(axis=0)
+        taken = self.totals(self._meeting(conditions, self.rows))
         whole, inside, outside = (_likelihood(t[own], t.sum()) for t in (left, taken, left - taken))
         choices = sum(math.log(len(self._sizes) * self._sizes[i, 1] ** 0.5) for i, _ in conditions)
         return inside + outside - whole > choices

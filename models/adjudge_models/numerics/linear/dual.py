@@ -4,20 +4,18 @@ The weights are a sum of the rows, each times its own pull, so a step touches on
 alone. All classes move at once: their weights lie side by side, and one visit serves them all.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 import scipy
 
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.numerics.compiled import inlined, reordering_kernel
 from adjudge_models.numerics.design import Examples
-from adjudge_models.numerics.optimise import Minimum
+from adjudge_models.numerics.optimise import Minimum, Tick
 
 _MOST_PASSES = 60
 
 
-def ascend_dual(examples: Examples, l2: float, hinge: bool, tick: Callable[[], None]) -> Minimum:
+def ascend_dual(examples: Examples, l2: float, hinge: bool, tick: Tick) -> Minimum:
     """Minimises the log loss, or the squared hinge, + l2/2 |w|², with a free intercept."""
     design, count = examples.design, len(examples)
     assert design.sparse is not None

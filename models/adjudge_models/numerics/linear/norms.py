@@ -1,6 +1,5 @@
 """Linear fits that minimise the squared, the absolute or the largest error."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,9 @@ import scipy
 
 from adjudge_models.arrays import Floats
 from adjudge_models.numerics.design import Design
-from adjudge_models.numerics.linear.penalised import gram, products, squared, thinned, transposed
-from adjudge_models.numerics.optimise import Minimum
+from adjudge_models.numerics.linear.algebra import gram, products, squared, thinned, transposed
+from adjudge_models.numerics.optimise import Minimum, Tick
 
-Tick = Callable[[], None]
 _WIDEST_DIRECT = 2_000
 
 

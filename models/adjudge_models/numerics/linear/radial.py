@@ -1,6 +1,5 @@
 """The support vector machine with a radial (RBF) kernel: its dual problem, and its scores."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from adjudge_models.arrays import Array, Floats
 from adjudge_models.numerics.compiled import reordering_kernel
 from adjudge_models.numerics.design import Design
-from adjudge_models.numerics.optimise import Minimum
+from adjudge_models.numerics.optimise import Minimum, Tick
 
 _WORKING_ROWS = 1_536
 _CELLS_AT_ONCE = 1 << 18
@@ -54,7 +53,7 @@ class Centres:
 
 
 def fit_pulls(
-    design: Design, sides: Floats, caps: Floats, gamma: float, tick: Callable[[], None]
+    design: Design, sides: Floats, caps: Floats, gamma: float, tick: Tick
 ) -> tuple[Minimum, Floats]:
     """Each row's signed dual weight, and its score, both as outputs by rows like `sides`.
 

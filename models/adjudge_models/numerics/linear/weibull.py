@@ -11,7 +11,7 @@ import scipy
 
 from adjudge_models.arrays import Flags, Floats
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.linear.penalised import gram, linear_margins
+from adjudge_models.numerics.linear.algebra import gram, linear_margins
 from adjudge_models.numerics.optimise import Objective, newton
 from adjudge_models.plain import stored
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.numerics.compiled import kernel
@@ -13,11 +15,10 @@ _LONGEST_SPELLING = 200
 
 def spelling_similarities(labels: Sequence[str]) -> Floats:
     """One minus each pair's edit distance, as a share of the longer label."""
-    spellings = [[ord(letter) for letter in label[:_LONGEST_SPELLING]] for label in labels]
-    lengths = np.array([len(spelling) for spelling in spellings], np.int64)
-    letters = np.array([letter for spelling in spellings for letter in spelling], np.int64)
-    edits = _edit_distances(letters, np.append(0, lengths.cumsum()))
-    alike: Floats = 1 - edits / np.maximum.outer(lengths, lengths).clip(1)
+    spellings = [label[:_LONGEST_SPELLING] for label in labels]
+    alike: Floats = process.cdist(
+        spellings, spellings, scorer=Levenshtein.normalized_similarity, dtype=np.float64
+    )
     return alike
 
 
@@ -40,23 +41,6 @@ def similarity_fault(matrix: Floats, labels: Sequence[str], ordered: bool) -> st
             cells = f"{cell(a, via)} and {cell(via, b)}, while {cell(a, b)}"
             return f"1 - similarity must obey the triangle inequality, but {cells}"
     return None
-
-
-@kernel
-def _edit_distances(letters: Ints, starts: Ints) -> Floats:
-    edits = np.zeros((len(starts) - 1, len(starts) - 1))
-    for a in range(len(edits)):
-        for b in range(a):
-            other = letters[starts[b] : starts[b + 1]]
-            costs = np.arange(len(other) + 1)
-            for letter in letters[starts[a] : starts[a + 1]]:
-                diagonal = costs[0]
-                costs[0] += 1
-                for at in range(len(other)):
-                    swapped, diagonal = diagonal + (letter != other[at]), costs[at + 1]
-                    costs[at + 1] = min(swapped, diagonal + 1, costs[at] + 1)
-            edits[a, b] = edits[b, a] = costs[-1]
-    return edits
 
 
 @kernel

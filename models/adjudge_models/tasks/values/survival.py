@@ -10,27 +10,24 @@ from threadpoolctl import threadpool_limits
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.column import LabelColumn
-from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
 from adjudge_models.columns.settings import Label
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.encoders.lesson import Lesson
-from adjudge_models.encoders.steps import Encoder
 from adjudge_models.errors import Fault, InputError, notice
 from adjudge_models.evaluation.drift import Baseline, some_rows
 from adjudge_models.evaluation.splits import Judging, Validation
 from adjudge_models.evaluation.survival import Lives, evaluate_lives
 from adjudge_models.fitting.predictor import Member, Predictor
-from adjudge_models.learners.linear_model import LinearModel
+from adjudge_models.learners.shared.linear_model import LinearModel
 from adjudge_models.numerics.linear.weibull import Weibull, fit_weibull
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec, stored
-from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
-from adjudge_models.tasks.explaining import value_answers
+from adjudge_models.tasks.base import Outcome
 from adjudge_models.tasks.prepared import Prepared, no_target_notice, weights_of
 from adjudge_models.tasks.targets import listing, read_column_of, read_known_values
-from adjudge_models.tasks.tracking import ValueTracker
+from adjudge_models.tasks.values.judge import ValueJudge
 
 _FEWEST_FAILURES = 3
 _MOST_FEATURES = 2_000
@@ -67,13 +64,9 @@ class Lifetimes:
         )
         return cls(predictor, weibull, coverage)
 
-    @property
-    def _encoder(self) -> Encoder:
-        return self.predictor.encoders[0]
-
     def estimate(self, table: Table) -> tuple[Floats, Floats, Floats]:
         """Each row's log scale, mean and interval."""
-        design = self._encoder.transform(table)
+        design = self.predictor.encoders[0].transform(table)
         logs = self.weibull.log_scales(design)
         return logs, self.weibull.means(logs), self.weibull.intervals(design, logs, self.coverage)
 
@@ -85,7 +78,7 @@ class Lifetimes:
 
 
 @stored("survival")
-class SurvivalJudge(Judge):
+class SurvivalJudge(ValueJudge):
     lifetimes: Lifetimes
     target: str
     status: LabelColumn
@@ -94,12 +87,8 @@ class SurvivalJudge(Judge):
     level: float
 
     @property
-    def tracker(self) -> ValueTracker:
-        return ValueTracker(self.level)
-
-    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        _, means, intervals = self.lifetimes.estimate(reading.table)
-        return value_answers(self.lifetimes.predictor, reading.table, means, intervals, explain)
+    def predictor(self) -> Predictor:
+        return self.lifetimes.predictor
 
     def evaluate(
         self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
@@ -116,13 +105,18 @@ class SurvivalJudge(Judge):
         return "censored_log_loss"
 
     def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
-        (rows, lives), losses = self._lives(sheet, schema), np.full(sheet.rows, np.nan)
+        rows, lives = self._lives(sheet, schema)
+        losses = np.full(sheet.rows, np.nan)
         losses[rows] = self.lifetimes.against(table.take(rows), lives)[:, -1]
         return losses
 
     def summary(self) -> dict[str, Any]:
         own = self.lifetimes
         return {"target": self.target, "coverage": own.coverage, "models": own.predictor.summary()}
+
+    def _estimate(self, table: Table) -> tuple[Floats, Floats]:
+        _, means, intervals = self.lifetimes.estimate(table)
+        return means, intervals
 
     def _lives(self, sheet: Sheet, schema: Schema) -> tuple[Ints, Lives]:
         rows, times = read_known_values(sheet, schema.by_name[self.target])
@@ -154,14 +148,14 @@ def fit_survival(
         return Lifetimes.fit(lesson.take(rows), lives.take(rows), coverage, run.seed)
 
     # Dealt evenly by status, so that each fold has its share of the failures.
-    plan = replace(prepared.splitter, target=np.where(lives.failed, 1.0, 0.0), classes=2).plan(
-        validation
-    )
-    splits, parts = plan.splits[-1:] if "holdout" in plan.method else plan.splits, []
+    by_status = replace(prepared.splitter, target=np.where(lives.failed, 1.0, 0.0), classes=2)
+    plan = by_status.plan(validation)
+    splits = plan.splits[-1:] if "holdout" in plan.method else plan.splits
+    parts = []
     with threadpool_limits(1):
         for split in splits:
-            held = lesson.table.take(split.test), lives.take(split.test)
-            parts.append(fit(split.train).against(*held))
+            fold = fit(split.train)
+            parts.append(fold.against(lesson.table.take(split.test), lives.take(split.test)))
             run.progress(len(parts) / (len(splits) + 1))
         lifetimes = fit(np.arange(len(lesson)))
     tested = lives.take(np.concatenate([split.test for split in splits]))

@@ -7,7 +7,7 @@ import numpy as np
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.learners.base import Model, Terms
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.linear.penalised import linear_margins
+from adjudge_models.numerics.linear.algebra import linear_margins
 from adjudge_models.plain import stored
 
 _LISTED_WEIGHTS = 500
