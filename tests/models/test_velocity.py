@@ -15,7 +15,11 @@ from adjudge_models import (
     train,
 )
 from adjudge_models.columns.dates import parse_date, parse_timestamp
-from adjudge_models.retraining.shadow import compare_answers
+from adjudge_models.monitoring import Monitor
+from adjudge_models.retraining.feedback import Case
+from adjudge_models.retraining.shadow import compare_answers, compare_shadow
+from adjudge_models.retraining.successor import retrain
+from adjudge_models.velocity.features import SHORT
 from adjudge_models.velocity.track import Question, Track
 from tests.support.cards import FRAUD, VELOCITY, event, events, oracle
 
@@ -93,6 +97,37 @@ def test_a_shadow_reads_only_features_of_the_same_meaning(pipeline, window, refu
     shadow = train(Sheet.from_records(events()), recipe).pipeline
     changes, _ = compare_answers(pipeline, shadow, pipeline.with_velocity(events(20)))
     assert changes["refused"] == refusals
+
+
+def test_a_table_that_brings_its_features_is_short_where_marked_or_blank(pipeline):
+    served = pipeline.with_velocity(events())
+    marked = {row for row, record in enumerate(served) if SHORT in record}
+    assert 0 < len(marked) < len(served)
+    blank = [record | dict.fromkeys(NAMES) for record in events()]
+    for table in (events(), served, blank):
+        assert pipeline.velocity.short_rows_of(Sheet.from_records(table)) == marked
+    assert pipeline.velocity.short_rows_of(Sheet.from_records(served[200:])) == set()
+
+
+def test_the_mark_of_a_short_history_is_never_the_callers(pipeline):
+    records = [event("05:00"), event("10:00") | {SHORT: True}]
+    assert [SHORT in record for record in pipeline.with_velocity(records)] == [True, False]
+    _, faults = pipeline.admit(records)
+    assert {row: found[0]["field"] for row, found in faults.items()} == {1: SHORT}
+
+
+def test_marked_records_can_be_monitored_shadowed_and_learned_from(pipeline):
+    records = pipeline.with_velocity(events(seed=1))
+    cases = [Case(n, 0, record, record["status"], pipeline) for n, record in enumerate(records)]
+    monitor = Monitor(pipeline)
+    monitor.add(records, pipeline.predict(records))
+    counts = {found["code"]: found["count"] for found in monitor.report()["warnings"]}
+    assert counts["short_history"] == sum(SHORT in record for record in records)
+    assert "unknown_field" not in counts
+    shadowed = compare_shadow(pipeline, pipeline, cases)
+    assert (shadowed["agreement"], shadowed["performance"]["rows"]) == (1, len(records))
+    report = retrain(Sheet.from_records(events()), parse_recipe(FRAUD), cases).report
+    assert report["features"] == list(pipeline.summary()["columns"])
 
 
 def test_a_record_needs_the_entity_and_time_but_no_feature(pipeline):

@@ -15,9 +15,9 @@ from adjudge_models.columns.cells import Cells, Sheet, find_column
 from adjudge_models.columns.column import Column, LabelColumn, NumberColumn
 from adjudge_models.columns.inference import read_column
 from adjudge_models.columns.reader import Reader
-from adjudge_models.columns.reading import Reading
+from adjudge_models.columns.reading import Reading, raise_faults
 from adjudge_models.columns.settings import ColumnSettings
-from adjudge_models.columns.spelling import fold, label_key
+from adjudge_models.columns.spelling import YES, fold, label_key
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import Fault, notice
 from adjudge_models.plain import stored
@@ -61,6 +61,9 @@ class Group:
     @cached_property
     def reach(self) -> float:
         return max(feature.span for feature in self.features)
+
+    def rows_reaching_before(self, time: float, events: list[Event]) -> list[int]:
+        return [row for row, event in enumerate(events) if event and event[1] - self.reach < time]
 
 
 @stored("velocity")
@@ -132,13 +135,11 @@ class Velocity:
 
         A table does not say when its rows arrived, so each is taken to have come on time.
         """
-        events = self._events_of(sheet)
-        columns, spelled = dict(sheet.columns), {fold(name): name for name in sheet.columns}
-        for name, values in zip(self.names, self._measure(events).T.copy(), strict=True):
-            if fold(name) in spelled:
-                cells = columns.pop(spelled[fold(name)])
-                served = read_column(name, cells, ColumnSettings(type="number")).values
-                np.copyto(values, served, where=~np.isnan(served))
+        measured = self._measure(self._events_of(sheet)).T.copy()
+        columns = {n: c for n, c in sheet.columns.items() if fold(n) not in self._folded_names}
+        for name, values in zip(self.names, measured, strict=True):
+            if (brought := _brought(sheet, name)) is not None:
+                np.copyto(values, brought, where=~np.isnan(brought))
             columns[name] = Cells(values, None, [])
         return Sheet(columns)
 
@@ -153,30 +154,38 @@ class Velocity:
         return self._events(numbers.table, labels.table), faults
 
     def extend_records(self, records: Sequence[Any]) -> list[dict[str, Any]]:
-        """As `extend`, for records. Any values that they hold are replaced."""
+        """As `extend`, for records. Any values or mark that they hold are replaced."""
         events, faults = self.read_events(records)
-        Reading(Table([], np.empty((0, 0))), faults).raise_faults()
+        raise_faults(faults)
         rows = self._named(self._measure(events))
         for row in self.short_rows(events):
             rows[row][SHORT] = True
-        return [{**record, **row} for record, row in zip(records, rows, strict=True)]
+        return [
+            {key: value for key, value in record.items() if key != SHORT} | row
+            for record, row in zip(records, rows, strict=True)
+        ]
 
     def short_rows(self, events: list[list[Event]], began: float | None = None) -> set[int]:
         """The rows with a window that starts before history `began`, or else before them all."""
         if began is None:
-            began = min((event[1] for own in events for event in own if event), default=0.0)
+            began = _first_time(events)
         return {
             row
             for group, own in zip(self.groups, events, strict=True)
-            for row, event in enumerate(own)
-            if event and event[1] - group.reach < began
+            for row in group.rows_reaching_before(began, own)
         }
 
     def short_rows_of(self, sheet: Sheet) -> set[int]:
-        """As `short_rows`, for a sheet. One that brings every feature needs no history."""
-        if self._folded_names.keys() <= set(map(fold, sheet.columns)):
-            return set()
-        return self.short_rows(self._events_of(sheet))
+        """As `short_rows`, for a sheet. A row that brings its features brings its mark too."""
+        short = _marked_rows(sheet)
+        events = self._events_of(sheet)
+        began = _first_time(events)
+        for group, own in zip(self.groups, events, strict=True):
+            early = group.rows_reaching_before(began, own)
+            for feature in group.features:
+                brought = _brought(sheet, feature.name)
+                short.update(row for row in early if brought is None or math.isnan(brought[row]))
+        return short
 
     def doubt(self, reading: Reading, row: int) -> None:
         """Counts that may be too low are no evidence for an approval."""
@@ -200,8 +209,8 @@ class Velocity:
                 ]
 
     def refuse_supplied(self, records: Sequence[Any], reading: Reading) -> None:
-        """Faults each record that brings a feature of its own, however it spells the name."""
-        folded, harmless = self._folded_names, self._harmless_keys
+        """Faults each record that brings a feature or the mark, however it spells the name."""
+        folded, harmless = self._reserved_names, self._harmless_keys
         for row, record in enumerate(records):
             if isinstance(record, _RECORD) and not record.keys() <= harmless:
                 for name in filter(None, (folded.get(fold(key)) for key in record)):
@@ -224,8 +233,12 @@ class Velocity:
         return {fold(name): name for name in self.names}
 
     @cached_property
+    def _reserved_names(self) -> dict[str, str]:
+        return self._folded_names | {fold(SHORT): SHORT}
+
+    @cached_property
     def _harmless_keys(self) -> set[str]:
-        return {name for name in self.known if fold(name) not in self._folded_names}
+        return {name for name in self.known if fold(name) not in self._reserved_names}
 
     @cached_property
     def _readers(self) -> list[Reader]:
@@ -252,6 +265,29 @@ class Velocity:
             rows = zip(keys[group.entity], times, zip(*values, strict=True), strict=True)
             by_group.append([None if e is None or t is None else (e, t, v) for e, t, v in rows])
         return by_group
+
+
+def _first_time(events: list[list[Event]]) -> float:
+    return min((event[1] for own in events for event in own if event), default=0.0)
+
+
+def _cells(sheet: Sheet, name: str) -> Cells | None:
+    return next((c for n, c in sheet.columns.items() if fold(n) == fold(name)), None)
+
+
+def _brought(sheet: Sheet, name: str) -> Floats | None:
+    """The values that a sheet already has for a feature."""
+    if (cells := _cells(sheet, name)) is None:
+        return None
+    return read_column(name, cells, ColumnSettings(type="number")).values
+
+
+def _marked_rows(sheet: Sheet) -> set[int]:
+    if (cells := _cells(sheet, SHORT)) is None:
+        return set()
+    cells = cells.spelled_out()
+    is_marked = cells.read([float(label_key(text) in YES) for text in cells.spellings]) == 1
+    return set(np.flatnonzero(is_marked).tolist())
 
 
 def _by_column(table: Table) -> "zip[tuple[Column, list[float]]]":
