@@ -9,33 +9,24 @@ import numpy as np
 from adjudge_models.columns.cells import Cells, Sheet
 from adjudge_models.fitting.auto import Auto
 from adjudge_models.learners import LEARNERS
-from adjudge_models.learners.base import Goal, Learner
+from adjudge_models.learners.base import Learner
 from adjudge_models.numerics.run import Run
-from adjudge_models.tasks import parse_recipe
+from adjudge_models.tasks import TASKS, parse_recipe
 from adjudge_models.training import train
 
 _ALGORITHMS: dict[str, type[Auto | Learner]] = {"auto": Auto, **LEARNERS}
-_TASKS_OF_GOAL: dict[Goal, tuple[str, ...]] = {
-    "two_classes": ("credit", "fraud", "diagnosis", "classification"),
-    "many_classes": ("diagnosis", "classification"),
-    "regression": ("regression", "forecast"),
-    "segments": ("segmentation",),
-}
 
 
 def describe_algorithms() -> list[dict[str, Any]]:
     described = []
     for name, spec in _ALGORITHMS.items():
         able = spec.capabilities
-        tasks = [
-            task for goal, all_ in _TASKS_OF_GOAL.items() if goal in able.goals for task in all_
-        ]
         parameters = spec.model_json_schema()["properties"]
         described.append(
             {
                 "name": name,
                 "description": inspect.getdoc(spec),
-                "tasks": list(dict.fromkeys(tasks)) if able.probabilities else ["classification"],
+                "tasks": [task for task, recipe in TASKS.items() if recipe.can_use(able)],
                 "parameters": {key: value for key, value in parameters.items() if key != "name"},
                 **asdict(able),
                 "goals": sorted(able.goals),

@@ -1,11 +1,11 @@
 """A table and a recipe in; a pipeline and its report out."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from adjudge_models.changes import changed_decisions
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.frames import native, records_of
 from adjudge_models.columns.reader import Reader
@@ -15,7 +15,6 @@ from adjudge_models.tasks import parse_recipe
 from adjudge_models.tasks.base import Answer, Explain, Outcome, Recipe
 
 _ROWS_FOR_EXAMPLE = 1_000
-_ROWS_FOR_CHANGES = 50_000
 
 
 @dataclass(frozen=True)
@@ -49,36 +48,19 @@ def revise(pipeline: Pipeline, sheet: Sheet, recipe: Recipe) -> Trained:
     """
     earlier = Outcome(pipeline.schema, pipeline.judge, {})
     revised = _finish(sheet, recipe, recipe.revise(sheet, earlier))
-    sample = pipeline.extend(sheet).take(slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES))
-    revised.report["changes"] = changed_decisions(pipeline, revised.pipeline, sample)
+    revised.report["changes"] = changed_decisions(pipeline, revised.pipeline, sheet)
     return revised
-
-
-def changed_decisions(old: Pipeline, new: Pipeline, sheet: Sheet) -> dict[str, Any]:
-    """How many of the sheet's rows the two decide differently, and from what to what."""
-    before, after = (
-        p.answer_reading(p.reader.read_sheet(p.extend(sheet)), "none") for p in (old, new)
-    )
-    return count_changes(before, after)
-
-
-def count_changes(old: list[Answer], new: list[Answer]) -> dict[str, Any]:
-    before, after = (
-        [a.get("decision") or a.get("action", a.get("label")) for a in side] for side in (old, new)
-    )
-    moves = Counter(f"{a} to {b}" for a, b in zip(before, after, strict=True) if a != b)
-    return {"rows": len(old), "changed": moves.total(), "moves": dict(moves.most_common(50))}
 
 
 def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
     bare = Pipeline(
-        recipe.task,
-        outcome.schema,
-        outcome.judge,
-        {},
-        outcome.seen,
-        outcome.baseline,
-        outcome.velocity,
+        task=recipe.task,
+        schema=outcome.schema,
+        judge=outcome.judge,
+        example={},
+        seen=outcome.seen,
+        baseline=outcome.baseline,
+        velocity=outcome.velocity,
     )
     if outcome.judge.example:
         return Trained(replace(bare, example=outcome.judge.example), outcome.report)

@@ -16,7 +16,7 @@ from adjudge_models.columns.spelling import MISSING, fold, label_key
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.intervals import Sample
 from adjudge_models.pipeline import Pipeline
-from adjudge_models.tasks.segmentation import SegmentJudge
+from adjudge_models.tasks.segmentation.judge import SegmentJudge
 
 MOST_GROUPS = 1_000
 

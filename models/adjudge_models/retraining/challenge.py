@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from adjudge_models.arrays import Flags, Floats, Ints
+from adjudge_models.changes import count_changes, rows_to_compare
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reading import Reading
 from adjudge_models.errors import InputError
@@ -13,11 +14,9 @@ from adjudge_models.evaluation.splits import Splitter
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.retraining.duel import FEWEST_CASES, are_comparable, duel, losses
 from adjudge_models.tasks.supervised import Supervised
-from adjudge_models.training import count_changes
 
 HELD_SHARE = 0.2
 _MOST_LOOK_ALIKES = 0.05
-_ROWS_FOR_CHANGES = 50_000
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,7 @@ class Challenge:
         """`better`, the `reason`, the paired `test` if there was one, and the `changes`."""
         test, changes, reason = None, None, self.obstacle
         if self.can_score:
-            spread = slice(None, None, 1 + sheet.rows // _ROWS_FOR_CHANGES)
-            rows = self.held if len(self.held) else spread
+            rows = self.held if len(self.held) else rows_to_compare(sheet)
             truth = sheet.take(rows)
             before = self.live.reader.read_sheet(truth)
             after = new.reader.read_sheet(truth)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from adjudge_models.changes import count_changes
 from adjudge_models.columns.cells import Cells, Sheet
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.pipeline import Pipeline
 from adjudge_models.retraining.duel import FEWEST_CASES, are_comparable, duel, losses, target_of
 from adjudge_models.retraining.feedback import Case
-from adjudge_models.training import count_changes
 
 _VERDICTS = ("decision", "label")
 

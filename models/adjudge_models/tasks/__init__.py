@@ -9,13 +9,13 @@ from pydantic_core import ErrorDetails
 from adjudge_models.errors import Fault, InputError
 from adjudge_models.learners import LEARNERS
 from adjudge_models.tasks.base import Recipe
-from adjudge_models.tasks.basket import Basket
+from adjudge_models.tasks.basket.recipe import Basket
 from adjudge_models.tasks.forecast.recipe import Forecast
 from adjudge_models.tasks.labels.classification import Classification
 from adjudge_models.tasks.labels.credit import Credit
 from adjudge_models.tasks.labels.diagnosis import Diagnosis
 from adjudge_models.tasks.labels.fraud import Fraud
-from adjudge_models.tasks.segmentation import Segmentation
+from adjudge_models.tasks.segmentation.recipe import Segmentation
 from adjudge_models.tasks.values.regression import Regression
 
 _Recipes = (

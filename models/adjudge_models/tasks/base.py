@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -19,6 +19,7 @@ from adjudge_models.errors import InputError
 from adjudge_models.evaluation.drift import Baseline
 from adjudge_models.evaluation.fingerprints import Fingerprints
 from adjudge_models.evaluation.splits import Judging
+from adjudge_models.learners.base import Capabilities, Goal
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 from adjudge_models.tasks.tracking import Tracker
@@ -129,6 +130,12 @@ class Outcome:
 class Recipe(Spec, ABC, frozen=True):
     """How to train on a table. Each subclass narrows `task` to one literal."""
 
+    goals: ClassVar[frozenset[Goal]] = frozenset()
+    """What it may ask of a learner. Nothing, if it uses no learner."""
+    needs_probabilities: ClassVar[bool] = True
+    measures: ClassVar[tuple[str, ...]]
+    """The figures of its report that `require` may name."""
+
     task: str
     features: Annotated[list[str], Field(min_length=1)] | None = Field(
         default=None,
@@ -142,6 +149,11 @@ class Recipe(Spec, ABC, frozen=True):
     require: dict[str, float] = Field(
         default={}, description="Figures that the report must reach for the version to go live."
     )
+
+    @classmethod
+    def can_use(cls, learner: Capabilities) -> bool:
+        shares_a_goal = bool(cls.goals & learner.goals)
+        return shares_a_goal and (learner.probabilities or not cls.needs_probabilities)
 
     @abstractmethod
     def check(self, profile: Profile) -> None:
@@ -157,6 +169,11 @@ class Recipe(Spec, ABC, frozen=True):
     def unmet(self, metrics: dict[str, float | None]) -> list[str]:
         """A sentence for each required figure that `metrics` misses."""
         return unmet(self.require, metrics)
+
+    def _check_require(self) -> None:
+        if unknown := self.require.keys() - set(self.measures):
+            message = f"The measures are {', '.join(self.measures)}."
+            raise InputError.at(f"require.{min(unknown)}", message)
 
 
 def unmet(require: dict[str, float], metrics: dict[str, float | None]) -> list[str]:

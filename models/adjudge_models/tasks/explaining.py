@@ -6,7 +6,7 @@ from adjudge_models.arrays import Floats
 from adjudge_models.columns.table import Table
 from adjudge_models.fitting.predictor import Predictor
 from adjudge_models.fitting.words import Words, deciding_words
-from adjudge_models.tasks.base import Answer, Explain
+from adjudge_models.tasks.base import Answer
 
 
 def add_contributions(
@@ -32,15 +32,3 @@ def add_contributions(
             answer["approximate"] = True
     for answer, evidence in zip(answers, predictor.evidence(table) or (), strict=False):
         answer["evidence"] = evidence
-
-
-def value_answers(
-    predictor: Predictor, table: Table, values: Floats, intervals: Floats, explain: Explain
-) -> list[Answer]:
-    """Answers that are a number with its interval."""
-    pairs = zip(values.tolist(), intervals.tolist(), strict=True)
-    answers = [{"value": value, "interval": interval} for value, interval in pairs]
-    if explain == "all":
-        found = predictor.contributions(table, np.zeros(len(table), np.int64))
-        add_contributions(answers, predictor, table, len(table.columns), *found)
-    return answers

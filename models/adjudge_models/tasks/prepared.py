@@ -16,8 +16,9 @@ from adjudge_models.encoders.lesson import Lesson
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.fingerprints import Fingerprints, hash_rows
 from adjudge_models.evaluation.splits import Splitter
-from adjudge_models.tasks.roles import Roles, TrainingTable
+from adjudge_models.tasks.roles import Roles
 from adjudge_models.tasks.targets import read_column_of
+from adjudge_models.tasks.training_table import TrainingTable
 from adjudge_models.velocity.features import Velocity
 
 

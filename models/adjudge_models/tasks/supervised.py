@@ -31,7 +31,8 @@ from adjudge_models.tasks.prepared import (
     rows_with_target,
     sampling_weights,
 )
-from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings, is_text
+from adjudge_models.tasks.roles import Roles, assign_roles, column_settings, is_text
+from adjudge_models.tasks.training_table import TrainingTable
 from adjudge_models.velocity.features import Velocity
 from adjudge_models.velocity.settings import VelocitySettings, check_velocity
 
@@ -42,8 +43,6 @@ _ROLE_TYPES = {"amount": ("number",), "weight": ("number",), "time": ("number", 
 
 class Supervised(Recipe, frozen=True):
     target_type: ClassVar[ColumnType]
-    measures: ClassVar[tuple[str, ...]]
-    needs_probabilities: ClassVar[bool] = True
     scores_text: ClassVar[bool] = True
     """Whether it scores a text column that `features` does not list."""
 
@@ -266,8 +265,7 @@ class Supervised(Recipe, frozen=True):
                 raise InputError.at(role, f"'{name}' must hold {wanted}, but was read as {kind}.")
         check_algorithm(self.algorithm, self.needs_probabilities, goal, roles, by_name)
         check_size(self.algorithm, rows - target.missing)
-        for name in sorted(self.require.keys() - set(self.measures)):
-            raise InputError.at(f"require.{name}", f"The measures are {', '.join(self.measures)}.")
+        self._check_require()
         return roles
 
 

@@ -1,7 +1,7 @@
 """Forecast: the next values of a series."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,7 @@ from adjudge_models.columns.settings import ColumnSettings
 from adjudge_models.columns.spelling import quoted
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.fitting.auto import Auto
+from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.run import Run
 from adjudge_models.series.backtest import MEASURES, judge_forecasts
 from adjudge_models.series.forecaster import FEWEST_VALUES, Method, end_of, fit_and_test
@@ -21,12 +22,15 @@ from adjudge_models.series.grid import Grid, repeated
 from adjudge_models.tasks.algorithms import Algorithm
 from adjudge_models.tasks.base import Outcome, Recipe
 from adjudge_models.tasks.forecast.judge import LONGEST_HORIZON, MOST_STEPS, ForecastJudge
-from adjudge_models.tasks.roles import Roles, TrainingTable, assign_roles, column_settings
+from adjudge_models.tasks.roles import Roles, assign_roles, column_settings
+from adjudge_models.tasks.training_table import TrainingTable
 
 
 class Forecast(Recipe, frozen=True):
     """Continue a series."""
 
+    goals: ClassVar[frozenset[Goal]] = frozenset({"regression"})
+    measures: ClassVar[tuple[str, ...]] = MEASURES
     task: Literal["forecast"] = "forecast"
     target: str = Field(description="The column to continue.")
     time: str = Field(description="A column of dates, or of numbers such as years.")
@@ -152,9 +156,8 @@ class Forecast(Recipe, frozen=True):
             if name != time and kind != "number":
                 field = "features" if name in roles.scored else "target"
                 raise InputError.at(field, f"'{name}' does not hold numbers.")
-        if "regression" not in self.algorithm.capabilities.goals:
+        if not self.can_use(self.algorithm.capabilities):
             message = f"'{self.algorithm.name}' predicts no numbers; try 'auto' or 'boosting'."
             raise InputError.at("algorithm", message)
-        for name in sorted(self.require.keys() - set(MEASURES)):
-            raise InputError.at(f"require.{name}", f"The measures are {', '.join(MEASURES)}.")
+        self._check_require()
         return roles

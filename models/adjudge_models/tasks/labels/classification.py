@@ -25,8 +25,9 @@ from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge
 from adjudge_models.tasks.labels.recipe import Classifying
 from adjudge_models.tasks.labels.verdicts import VerdictJudge
 from adjudge_models.tasks.prepared import Prepared
-from adjudge_models.tasks.roles import TrainingTable, column_settings
+from adjudge_models.tasks.roles import column_settings
 from adjudge_models.tasks.targets import Classes, listing
+from adjudge_models.tasks.training_table import TrainingTable
 
 
 @stored("classification")

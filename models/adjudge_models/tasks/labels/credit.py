@@ -16,6 +16,7 @@ from adjudge_models.columns.spelling import fold
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import InputError, Notice, notice
 from adjudge_models.evaluation.fairness import fairness
+from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.losses import sigmoid
 from adjudge_models.plain import stored
 from adjudge_models.policies.actions import APPROVE, REVIEW, rate
@@ -140,6 +141,7 @@ class Credit(Classifying, frozen=True):
 
     needs_event: ClassVar[bool] = True
     scores_text: ClassVar[bool] = False
+    goals: ClassVar[frozenset[Goal]] = frozenset({"two_classes"})
     measures: ClassVar[tuple[str, ...]] = (
         *Classifying.measures,
         *("approval_rate", "review_rate", "bad_rate", "profit"),

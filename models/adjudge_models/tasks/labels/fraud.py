@@ -9,6 +9,7 @@ from adjudge_models.columns.profile import ColumnProfile
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.table import Table
 from adjudge_models.errors import notice
+from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.losses import sigmoid
 from adjudge_models.plain import stored
 from adjudge_models.policies.actions import APPROVE, REFUSE, REVIEW, rate
@@ -81,6 +82,7 @@ class Fraud(Classifying, frozen=True):
     """Approve, review or block a transaction, by expected cost."""
 
     needs_event: ClassVar[bool] = True
+    goals: ClassVar[frozenset[Goal]] = frozenset({"two_classes"})
     measures: ClassVar[tuple[str, ...]] = (
         *Classifying.measures,
         *("block_rate", "review_rate", "precision_at_budget", "recall_at_budget"),

@@ -22,9 +22,9 @@ from adjudge_models.plain import stored
 from adjudge_models.policies.reasons import Reason
 from adjudge_models.tasks.base import Answer, Judge
 from adjudge_models.tasks.explaining import add_contributions
+from adjudge_models.tasks.labels.tracking import ClassTracker
 from adjudge_models.tasks.prepared import no_target_notice, weights_of
 from adjudge_models.tasks.targets import Classes
-from adjudge_models.tasks.tracking import ClassTracker
 
 
 @stored("classifier")

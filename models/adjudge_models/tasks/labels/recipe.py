@@ -19,13 +19,14 @@ from adjudge_models.numerics.losses import logit
 from adjudge_models.tasks.base import Judge
 from adjudge_models.tasks.labels.judge import Cases, Classifier, ClassJudge
 from adjudge_models.tasks.prepared import Prepared
-from adjudge_models.tasks.roles import TrainingTable
 from adjudge_models.tasks.supervised import Supervised
 from adjudge_models.tasks.targets import Classes, check_classes, listing
+from adjudge_models.tasks.training_table import TrainingTable
 
 
 class Classifying(Supervised, frozen=True):
     target_type: ClassVar[ColumnType] = "label"
+    goals: ClassVar[frozenset[Goal]] = frozenset({"two_classes", "many_classes"})
     measures: ClassVar[tuple[str, ...]] = (
         *("accuracy", "error", "balanced_accuracy", "kappa", "macro_f1", "log_loss", "brier"),
         *("roc_auc", "average_precision", "gini", "ks", "expected_loss"),

@@ -16,8 +16,8 @@ from adjudge_models.policies.reasons import MOST_REASONS, Reasoner
 from adjudge_models.policies.rules import NO_CAUSE, Cause, Forcing, Rule
 from adjudge_models.tasks.base import Answer, Explain
 from adjudge_models.tasks.labels.judge import ClassJudge, cite
+from adjudge_models.tasks.labels.tracking import ScreeningTracker
 from adjudge_models.tasks.roles import Roles
-from adjudge_models.tasks.tracking import ScreeningTracker
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from adjudge_models.evaluation.verdicts import UNDECIDED, evaluate_verdicts
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain
 from adjudge_models.tasks.labels.judge import Cases, ClassJudge
-from adjudge_models.tasks.tracking import VerdictTracker
+from adjudge_models.tasks.labels.tracking import VerdictTracker
 
 _VERDICTS = ("no", "yes", "undecided")
 

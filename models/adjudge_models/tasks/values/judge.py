@@ -1,5 +1,6 @@
 """A fitted regression of one target: its answers, with intervals, and their evaluation."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,46 @@ from adjudge_models.columns.table import Table
 from adjudge_models.evaluation.regression import evaluate_values
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.fitting.fit import Fitted
+from adjudge_models.fitting.predictor import Predictor
 from adjudge_models.fitting.spread import Spread
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain, Judge
-from adjudge_models.tasks.explaining import value_answers
+from adjudge_models.tasks.explaining import add_contributions
 from adjudge_models.tasks.prepared import no_target_notice, weights_of
 from adjudge_models.tasks.targets import read_column_of, read_known_values
-from adjudge_models.tasks.tracking import ValueTracker
+from adjudge_models.tasks.values.tracking import ValueTracker
+
+
+class ValueJudge(Judge):
+    """Its answer is a number with an interval."""
+
+    level: float
+
+    @property
+    @abstractmethod
+    def predictor(self) -> Predictor: ...
+
+    @abstractmethod
+    def _estimate(self, table: Table) -> tuple[Floats, Floats]:
+        """Each row's value and interval."""
+
+    @property
+    def tracker(self) -> ValueTracker:
+        return ValueTracker(self.level)
+
+    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
+        table = reading.table
+        values, intervals = self._estimate(table)
+        pairs = zip(values.tolist(), intervals.tolist(), strict=True)
+        answers = [{"value": value, "interval": interval} for value, interval in pairs]
+        if explain == "all":
+            found = self.predictor.contributions(table, np.zeros(len(table), np.int64))
+            add_contributions(answers, self.predictor, table, len(table.columns), *found)
+        return answers
 
 
 @stored("regression")
-class RegressionJudge(Judge):
+class RegressionJudge(ValueJudge):
     fitted: Fitted
     spread: Spread
     coverage: float
@@ -32,12 +62,8 @@ class RegressionJudge(Judge):
     level: float
 
     @property
-    def tracker(self) -> ValueTracker:
-        return ValueTracker(self.level)
-
-    def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        values, intervals = self._estimate(reading.table)
-        return value_answers(self.fitted.predictor, reading.table, values, intervals, explain)
+    def predictor(self) -> Predictor:
+        return self.fitted.predictor
 
     def evaluate(
         self, table: Table, sheet: Sheet, schema: Schema, judging: Judging
@@ -56,18 +82,18 @@ class RegressionJudge(Judge):
 
     def losses(self, table: Table, sheet: Sheet, schema: Schema) -> Floats:
         truth = read_column_of(sheet, schema.by_name[self.target], "target").values[:, 0]
-        errors: Floats = self.fitted.predictor.margins(table)[:, 0] - truth
+        errors: Floats = self.predictor.margins(table)[:, 0] - truth
         return errors * errors
 
     def outcome_column(self, schema: Schema) -> Column:
         return schema.by_name[self.target]
 
     def summary(self) -> dict[str, Any]:
-        models = self.fitted.predictor.summary()
+        models = self.predictor.summary()
         return {"target": self.target, "coverage": self.coverage, "models": models}
 
     def _estimate(self, table: Table) -> tuple[Floats, Floats]:
-        values = self.fitted.predictor.margins(table)[:, 0]
+        values = self.predictor.margins(table)[:, 0]
         return values, either_side(values, self.spread.half_widths(table, values))
 
 

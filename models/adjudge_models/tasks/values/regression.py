@@ -24,8 +24,9 @@ from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec
 from adjudge_models.tasks.base import Judge, Outcome, unmet
 from adjudge_models.tasks.prepared import Prepared
-from adjudge_models.tasks.roles import TrainingTable, column_settings
+from adjudge_models.tasks.roles import column_settings
 from adjudge_models.tasks.supervised import Supervised
+from adjudge_models.tasks.training_table import TrainingTable
 from adjudge_models.tasks.values.judge import RegressionJudge, either_side
 from adjudge_models.tasks.values.several import SeveralJudge, join_outcomes
 from adjudge_models.tasks.values.survival import Censored, fit_survival
@@ -52,6 +53,7 @@ class Regression(Supervised, frozen=True):
     """Predict a number, several numbers, or a time to failure."""
 
     target_type: ClassVar[ColumnType] = "number"
+    goals: ClassVar[frozenset[Goal]] = frozenset({"regression"})
     measures: ClassVar[tuple[str, ...]] = _MEASURES
     task: Literal["regression"] = "regression"
     # A list is split into recipes of one target before the base class sees it.

@@ -1,11 +1,8 @@
 """A regression with several targets: a model for each, and answers keyed by target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from adjudge_models.arrays import Floats
 from adjudge_models.columns.cells import Sheet
 from adjudge_models.columns.reading import Reading
 from adjudge_models.columns.schema import Schema
@@ -13,21 +10,10 @@ from adjudge_models.columns.table import Table
 from adjudge_models.evaluation.splits import Judging
 from adjudge_models.plain import stored
 from adjudge_models.tasks.base import Answer, Explain, Judge, Outcome
-from adjudge_models.tasks.tracking import Answers, Tracker
+from adjudge_models.tasks.tracking import Tracker
+from adjudge_models.tasks.values.tracking import FirstTargetTracker
 
 _UNIT_FREE = ("r2", "correlation", "coverage")
-
-
-@dataclass(frozen=True)
-class FirstTargetTracker(Tracker):
-    target: str
-
-    @property
-    def name(self) -> str:
-        return f"value of {self.target}"
-
-    def scores(self, answers: Answers) -> Floats:
-        return np.array([answer["value"][self.target] for answer in answers], np.float64)
 
 
 @stored("several_targets")

@@ -1,0 +1,97 @@
+"""What monitoring follows in answers that are labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from adjudge_models.arrays import Floats
+from adjudge_models.columns.column import Column
+from adjudge_models.columns.reader import Reader
+from adjudge_models.evaluation.classification import evaluate_classes
+from adjudge_models.evaluation.report import Evaluation
+from adjudge_models.evaluation.verdicts import evaluate_verdicts
+from adjudge_models.numerics.losses import probabilities
+from adjudge_models.tasks.targets import Classes
+from adjudge_models.tasks.tracking import Answers, Tracker, field_of
+
+
+@dataclass(frozen=True)
+class ClassTracker(Tracker):
+    classes: Classes
+    shift: float
+    level: float
+
+    @property
+    def name(self) -> str:
+        label = "the likeliest label" if self._class is None else self.classes.labels[self._class]
+        return f"probability of {label}"
+
+    def scores(self, answers: Answers) -> Floats:
+        return self._followed(self._shares(answers))
+
+    def scores_of_margins(self, margins: Floats) -> Floats:
+        return self._followed(probabilities(margins + self.shift))
+
+    def truths(self, outcomes: Sequence[Any]) -> Floats:
+        if not outcomes:
+            return np.empty(0)
+        codes = _read(self.classes.column, outcomes)
+        known = codes >= 0
+        truths = np.full(len(codes), np.nan)
+        truths[known] = self.classes.class_of_code[codes[known].astype(np.int64)]
+        return truths
+
+    def measure(self, answers: Answers, truths: Floats) -> Evaluation:
+        labels, event, shares = self.classes.labels, self.classes.event, self._shares(answers)
+        evaluation = evaluate_classes(
+            truths.astype(np.int64), shares, labels, event=event, level=self.level
+        )
+        if self._class is not None:
+            evaluation["metrics"] |= {
+                "event_rate": float(np.mean(truths == self._class)),
+                "predicted_event_rate": float(self._followed(shares).mean()),
+            }
+        return evaluation
+
+    @property
+    def _class(self) -> int | None:
+        return 1 if len(self.classes.labels) == 2 else self.classes.event
+
+    def _followed(self, shares: Floats) -> Floats:
+        followed: Floats = shares.max(axis=1) if self._class is None else shares[:, self._class]
+        return followed
+
+    def _shares(self, answers: Answers) -> Floats:
+        if "probabilities" in answers[0]:
+            labels = self.classes.labels
+            return np.array([[a["probabilities"][label] for label in labels] for a in answers])
+        risks = field_of(answers, "probability")
+        return np.column_stack([1 - risks, risks])
+
+
+class ScreeningTracker(ClassTracker):
+    approves = True
+
+
+class VerdictTracker(ClassTracker):
+    name = "verdict: 0 no, 1 yes, 2 undecided"
+
+    def scores(self, answers: Answers) -> Floats:
+        verdicts = [*self.classes.labels, None]
+        return np.array([verdicts.index(answer["label"]) for answer in answers], np.float64)
+
+    def scores_of_margins(self, margins: Floats) -> Floats:
+        return np.where(margins[:, 0] == 0, 2.0, margins[:, 0] > 0)
+
+    def measure(self, answers: Answers, truths: Floats) -> Evaluation:
+        truth, verdicts = truths.astype(np.int64), self.scores(answers).astype(np.int64)
+        weights = np.ones(len(truth))
+        return evaluate_verdicts(truth, verdicts, self.classes.labels, weights, self.level)
+
+
+def _read(column: Column, outcomes: Sequence[Any]) -> Floats:
+    places = {outcome: place for place, outcome in enumerate(set(outcomes))}
+    reading = Reader([], [column], []).read_records([{column.name: given} for given in places])
+    return reading.table.values[[places[outcome] for outcome in outcomes], 0]

@@ -1,0 +1,95 @@
+"""A sheet read for training: its typed columns, and the tables and schema made of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from adjudge_models.blocks import by_blocks
+from adjudge_models.columns.cells import Sheet
+from adjudge_models.columns.column import LabelColumn
+from adjudge_models.columns.inference import Typed, read_column
+from adjudge_models.columns.profile import ColumnProfile, profile_column, reading_notices
+from adjudge_models.columns.schema import Schema
+from adjudge_models.columns.settings import ColumnSettings
+from adjudge_models.columns.table import Table
+from adjudge_models.columns.text import TextColumn, code_of, words_in
+from adjudge_models.errors import InputError, Notice, notice
+from adjudge_models.tasks.roles import Roles
+
+_ROWS_IN_CACHE = 2_048
+_UNFIT = {
+    "empty": "empty",
+    "constant": "the same in every row",
+    "identifier": "an identifier; list it in features if it is a real predictor",
+    "text": "free text, which this task or algorithm does not take unasked",
+}
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """Every column of a sheet, read under a recipe's settings."""
+
+    sheet: Sheet
+    typed: dict[str, Typed]
+
+    @classmethod
+    def read(cls, sheet: Sheet, settings: dict[str, ColumnSettings]) -> "TrainingTable":
+        return cls(sheet, {n: read_column(n, c, settings.get(n)) for n, c in sheet.columns.items()})
+
+    @property
+    def profiles(self) -> list[ColumnProfile]:
+        return [profile_column(typed) for typed in self.typed.values()]
+
+    def schema(self, roles: Roles) -> Schema:
+        scored = [self._scored[name].column for name in roles.scored]
+        return Schema.of(scored, [self.typed[name].column for name in roles.left_out])
+
+    def table(self, names: list[str]) -> Table:
+        values, typed = np.empty((self.sheet.rows, len(names))), [self._scored[n] for n in names]
+
+        def fill(rows: slice) -> None:
+            # Piece by piece, so that turning columns into rows stays within the cache.
+            for start in range(rows.start, rows.stop, _ROWS_IN_CACHE):
+                piece = slice(start, min(start + _ROWS_IN_CACHE, rows.stop))
+                values[piece] = np.transpose([one.values[piece] for one in typed])
+
+        by_blocks(len(values), fill)
+        return Table([one.column for one in typed], values, texts=self._scored.texts)
+
+    @cached_property
+    def _scored(self) -> "_ForScoring":
+        return _ForScoring(self.typed)
+
+    def notices(self, roles: Roles) -> list[Notice]:
+        found = [
+            warning
+            for name in dict.fromkeys([*roles.scored, *roles.named.values()])
+            for warning in reading_notices(self.typed[name], self.sheet.columns[name])
+        ]
+        return found + [
+            notice("column_left_out", f"{name} is not scored, being {_UNFIT[why]}.", name)
+            for name, why in roles.left_out.items()
+            if why in _UNFIT
+        ]
+
+
+class _ForScoring(dict[str, Typed]):
+    """In any other role a text is a label. It is split into words only once it is asked for."""
+
+    def __init__(self, typed: dict[str, Typed]) -> None:
+        super().__init__({name: one for name, one in typed.items() if one.type != "text"})
+        self._typed, self.texts = typed, dict[float, str]()
+
+    def __missing__(self, name: str) -> Typed:
+        typed = self._typed[name]
+        assert isinstance(typed.column, LabelColumn)
+        words = [words_in(label) for label in typed.column.labels]
+        if not any(words):
+            raise InputError.at(name, "This text is empty: no cell has a word. Add it to ignore.")
+        codes = list(map(code_of, words))
+        self.texts.update(zip(codes, words, strict=True))
+        values = np.append(codes, np.nan)[np.nan_to_num(typed.values, nan=-1).astype(np.int64)]
+        column = TextColumn(name, bool(np.isnan(values).any()), typed.column.marks)
+        self[name] = replace(typed, column=column, values=values)
+        return self[name]
