@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
-from adjudge.storage.log import LogFile
-from adjudge.stores.decisions import entry
+from adjudge.storage.log.sqlite import LogFile
+from adjudge.stores.log.decisions import entry
 from benchmarks.harness.race import timed
 from benchmarks.harness.rows import Options, Row, duration
 from benchmarks.harness.servers import load, sending, serving

@@ -11,9 +11,10 @@ import msgspec
 
 from adjudge.demo import credit_table
 from adjudge.storage import artifacts
-from adjudge.storage.log import LogFile, first_id_at
+from adjudge.storage.log.ids import first_id_at
+from adjudge.storage.log.sqlite import LogFile
 from adjudge.usecases.work import Survey
-from adjudge.worker.survey import survey
+from adjudge.worker.log.survey import survey
 from adjudge_models import Sheet, parse_recipe, train
 from benchmarks.harness.race import race
 from benchmarks.harness.rows import Options, Row, duration

@@ -3,62 +3,36 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi_offline import FastAPIOffline
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from adjudge.api import (
-    advice,
-    audit,
-    batches,
-    comparisons,
-    datasets,
-    decisions,
-    health,
-    jobs,
-    keys,
-    maps,
-    metrics,
-    models,
-    monitoring,
-    outcomes,
-    rules,
-    scorecards,
-    shadows,
-    training,
-    transfers,
-)
-from adjudge.api.auth import DOCS_FILES, PREFIX, Authentication
+from adjudge.api.auditing import Audited
+from adjudge.api.auth import PREFIX, Authentication
 from adjudge.api.context import Services
-from adjudge.api.openapi import complete_openapi
-from adjudge.api.predict import handler as predict
-from adjudge.api.problems import problem
+from adjudge.api.predict.handler import Predict
 from adjudge.api.protocols import mlflow, open_inference
+from adjudge.api.routes.batches import DOWNLOAD
+from adjudge.api.site import create_api
 from adjudge.api.tracing import Tracing
 from adjudge.console.site import Console
-from adjudge.errors import AdjudgeError
 from adjudge.gauges import Gauges
 from adjudge.metrics import Metrics
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
-from adjudge.storage.log_choice import open_log
+from adjudge.storage.log.opening import open_log
 from adjudge.storage.spool import Spool
 from adjudge.stores.audit import Audit
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
-from adjudge.stores.decisions import Decisions
-from adjudge.stores.history import History
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Keys
 from adjudge.stores.leftovers import sweep_leftovers
-from adjudge.stores.outcomes import Outcomes
+from adjudge.stores.log.decisions import Decisions
+from adjudge.stores.log.history import History
+from adjudge.stores.log.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.stores.sessions import Sessions
 from adjudge.usecases.advice import Advice
@@ -76,7 +50,6 @@ from adjudge.usecases.transfers import Transfers
 from adjudge.usecases.uploads import Uploads
 from adjudge.worker.pool import Pool
 from adjudge.worker.runner import Performer, Runner
-from adjudge_models import InputError
 
 
 def create_app(settings: Settings) -> ASGIApp:
@@ -92,8 +65,11 @@ def create_app(settings: Settings) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await versions.load_live()
-        chores = [asyncio.create_task(c) for c in (versions.watch(), services.metrics.share())]
-        chores.append(asyncio.create_task(sweep_leftovers(services.database, settings)))
+        chores = [
+            asyncio.create_task(versions.watch()),
+            asyncio.create_task(services.metrics.share()),
+            asyncio.create_task(sweep_leftovers(services.database, settings)),
+        ]
         if services.decisions and (days := settings.decision_retention_days):
             chores.append(asyncio.create_task(expire_decisions(services.decisions.file, days)))
         runner.start()
@@ -107,49 +83,13 @@ def create_app(settings: Settings) -> ASGIApp:
                 services.decisions.close()
             services.database.close()
 
-    api = FastAPIOffline(
-        title="Adjudge",
-        summary="Upload a table, train with one call, and get decisions with reasons.",
-        version=version("adjudge"),
-        redoc_url=None,
-        static_url=DOCS_FILES,
-        lifespan=lifespan,
-        generate_unique_id_function=lambda route: route.name,
-    )
-    api.state.services = services
-    for resource in (
-        datasets,
-        training,
-        comparisons,
-        jobs,
-        predict,
-        advice,
-        batches,
-        decisions,
-        outcomes,
-        models,
-        monitoring,
-        maps,
-        rules,
-        scorecards,
-        shadows,
-        keys,
-        audit,
-        transfers,
-    ):
-        api.include_router(resource.router, prefix=PREFIX)
-    api.include_router(health.router)
-    api.include_router(metrics.router)
-    api.include_router(open_inference.router)
-    api.include_router(mlflow.router)
-    expected = (AdjudgeError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
-    for kind in (*expected, OSError, Exception):
-        api.add_exception_handler(kind, _answer_problem)
-    complete_openapi(api)
+    # From the inside out: a request meets these in the opposite order.
+    app: ASGIApp = Audited(create_api(services, lifespan), services.audit)
     protocols = (open_inference.Infer, mlflow.Invocations)
-    audited = audit.Audited(api, services.audit)
-    served = predict.Predict(audited, versions, scoring, services.metrics, settings, protocols)
-    return Tracing(Console(Authentication(served, services.keys, changes), services, scoring))
+    app = Predict(app, versions, scoring, services.metrics, settings, protocols)
+    app = Authentication(app, services.keys, changes)
+    app = Console(app, services, scoring)
+    return Tracing(app)
 
 
 def create_runner(settings: Settings) -> Runner:
@@ -176,7 +116,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
     queue = Jobs(database, settings)
     uploads = Uploads(tables, blobs, pool)
     scored = Batches(database, blobs)
-    download = PREFIX + batches.DOWNLOAD
+    download = PREFIX + DOWNLOAD
     log = Decisions(open_log(settings)) if settings.decision_log else None
     history = History.open(settings) if settings.decision_log else None
     api_keys = Keys(database, changes, settings)
@@ -208,10 +148,3 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
             registry, pool, Gauges(settings.folder("run", "gauges")), has_log=settings.decision_log
         ),
     )
-
-
-async def _answer_problem(request: Request, error: Exception) -> Response:
-    status, headers, body = problem(error, request.scope["path"])
-    response = Response(body, status)
-    response.raw_headers = headers
-    return response

@@ -10,11 +10,11 @@ import httpx
 import pytest
 
 from adjudge.errors import UnavailableError
-from adjudge.storage import log
-from adjudge.storage.log import LogFile
-from adjudge.storage.log_choice import open_log
-from adjudge.stores.decisions import Decisions, entry
-from adjudge.stores.history import History, Search
+from adjudge.storage.log.ids import first_id_at
+from adjudge.storage.log.opening import open_log
+from adjudge.storage.log.sqlite import LogFile
+from adjudge.stores.log.decisions import Decisions, entry
+from adjudge.stores.log.history import History, Search
 from tests.support.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(1200, seed=2)
@@ -120,7 +120,7 @@ def test_ids_follow_the_clock_but_never_go_back(empty_storage, monkeypatch):
     with closing(open_log(empty_storage)) as file:
         now = time.time()
         first = file.append(entries(1))
-        assert log.first_id_at(now) <= first <= log.first_id_at(time.time())
+        assert first_id_at(now) <= first <= first_id_at(time.time())
         monkeypatch.setattr(time, "time", lambda: now - 3600)
         assert file.append(entries(1)) == first + 1
 

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 from adjudge.errors import NotFoundError
-from adjudge.storage.log import LogFile
-from adjudge.storage.log_choice import open_log, read_log
-from adjudge.stores.decisions import entry
-from adjudge.stores.history import History
+from adjudge.storage.log.opening import open_log, read_log
+from adjudge.storage.log.sqlite import LogFile
+from adjudge.stores.log.decisions import entry
+from adjudge.stores.log.history import History
 from adjudge.usecases.work import Erase
-from adjudge.worker.erasure import erase
+from adjudge.worker.log.erasure import erase
 from tests.support.servers import CREDIT, loans, ok, refused, until
 
 RECORDS = loans(6000, seed=4)

@@ -9,12 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import roc_auc_score
 
 from adjudge.storage import artifacts
-from adjudge.storage.log import LARGEST_ID, first_id_at
-from adjudge.storage.log_choice import open_log
-from adjudge.storage.log_schema import decisions, outcomes
-from adjudge.stores.census import Census
+from adjudge.storage.log.ids import LARGEST_ID, first_id_at
+from adjudge.storage.log.opening import open_log
+from adjudge.storage.log.schema import decisions, outcomes
+from adjudge.stores.log.census import Census
 from adjudge.usecases.work import Survey
-from adjudge.worker.survey import survey
+from adjudge.worker.log.survey import survey
 from tests.support.servers import CREDIT, loans, ok, refused, until
 from tests.support.tables import applicants, fit
 

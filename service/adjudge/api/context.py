@@ -13,9 +13,9 @@ from adjudge.storage.spool import Spool
 from adjudge.stores.audit import Audit
 from adjudge.stores.batches import Batches
 from adjudge.stores.datasets import Datasets
-from adjudge.stores.decisions import Decisions
 from adjudge.stores.jobs import Jobs
 from adjudge.stores.keys import Key, Keys
+from adjudge.stores.log.decisions import Decisions
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import Window
 from adjudge.stores.sessions import Sessions

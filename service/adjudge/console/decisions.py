@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from adjudge.api.context import PRINTABLE, Id, Log, Using
 from adjudge.console.pages import PAGE_ROWS, render
-from adjudge.stores.history import Search, parse_id
+from adjudge.stores.log.history import Search, parse_id
 from adjudge.stores.rows import Window
 
 router = APIRouter(prefix="/decisions")

@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from adjudge.errors import NotFoundError
-from adjudge.stores.history import UNKNOWN_ID, parse_id
-from adjudge.stores.outcomes import Outcomes, Tally
+from adjudge.stores.log.history import UNKNOWN_ID, parse_id
+from adjudge.stores.log.outcomes import Outcomes, Tally
 from adjudge.stores.registry import Registry
 from adjudge_models import Cells, InputError, Sheet
 from adjudge_models.columns.cells import find_column

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
-from adjudge.stores.history import Decision
+from adjudge.stores.log.history import Decision
 from adjudge.usecases.loaded import Loaded
 from adjudge_models.tasks.base import Explain
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 import structlog
 
 from adjudge.errors import AdjudgeError
-from adjudge.storage.log import Log
+from adjudge.storage.log.base import Log
 from adjudge.storage.schema import now
-from adjudge.stores.forgetting import forget_oldest
+from adjudge.stores.log.forgetting import forget_oldest
 
 _LONGEST_WAIT_SECONDS = 600
 _PAUSE_SECONDS = 0.02  # Leaves most of the log's time to predictions.

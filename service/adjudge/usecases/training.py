@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.datasets import Datasets
-from adjudge.stores.feedback import labelled_versions
-from adjudge.stores.history import History
 from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
+from adjudge.stores.log.feedback import labelled_versions
+from adjudge.stores.log.history import History
 from adjudge.stores.registry import Registry
 from adjudge.stores.rows import new_id
 from adjudge.stores.versions import Lineage, Version, VersionContent

@@ -9,8 +9,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from adjudge.files.layout import FileOptions
 from adjudge.stores.batches import Counts, Format
 from adjudge.stores.datasets import StoredTable
-from adjudge.stores.history import Search
-from adjudge.stores.outcomes import Tally
+from adjudge.stores.log.history import Search
+from adjudge.stores.log.outcomes import Tally
 from adjudge.stores.versions import Lineage, VersionContent
 from adjudge_models import Affinity, Comparison, Judging, Suggestion
 from adjudge_models.deriving.derivation import Derivation

@@ -11,7 +11,7 @@ from adjudge.files.stored import load_sheet
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
 from adjudge.stores.batches import Counts, blob_name
-from adjudge.stores.decisions import verdict
+from adjudge.stores.log.decisions import verdict
 from adjudge.usecases.work import Score
 from adjudge_models import Cells, InputError, Sheet
 from adjudge_models.columns.reading import Reading

@@ -17,7 +17,7 @@ from adjudge.files.upload import read_upload
 from adjudge.settings import Settings
 from adjudge.storage import artifacts
 from adjudge.storage.blobs import Blobs
-from adjudge.storage.log_choice import read_log
+from adjudge.storage.log.opening import read_log
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
 from adjudge.usecases.transfers import Pack, Unpack
@@ -36,8 +36,8 @@ from adjudge.usecases.work import (
 )
 from adjudge.worker import retraining, transfer
 from adjudge.worker.batch import score_dataset
-from adjudge.worker.log_work import LogWork, perform_on_log
-from adjudge.worker.survey import survey
+from adjudge.worker.log.perform import LogWork, perform_on_log
+from adjudge.worker.log.survey import survey
 from adjudge_models import Entrant, Run, Sheet, parse_recipe, profile
 from adjudge_models.errors import Notice
 

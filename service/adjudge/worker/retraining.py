@@ -8,12 +8,13 @@ import msgspec
 from adjudge.errors import ConflictError
 from adjudge.settings import Settings
 from adjudge.storage import artifacts
-from adjudge.storage.log import time_of
-from adjudge.stores.feedback import by_ids, unlabelled
-from adjudge.stores.history import History, Logged, outcome_of
+from adjudge.storage.log.ids import time_of
+from adjudge.stores.log.feedback import by_ids, unlabelled
+from adjudge.stores.log.history import History, Logged, outcome_of
 from adjudge.usecases.work import CompareShadow, Feedback, Train
 from adjudge_models import Pipeline, Recipe, Run, Sheet, Trained, revise, train
-from adjudge_models.retraining.feedback import Case, account
+from adjudge_models.retraining.account import account
+from adjudge_models.retraining.feedback import Case
 from adjudge_models.retraining.shadow import compare_answers, compare_shadow
 from adjudge_models.retraining.successor import retrain, revise_retrained, supervised
 

@@ -17,7 +17,7 @@ from adjudge.api.predict.request import PredictRequest, read_request
 from adjudge.api.problems import documented, problem
 from adjudge.metrics import Metrics
 from adjudge.settings import Settings
-from adjudge.stores.receipts import Once
+from adjudge.stores.log.receipts import Once
 from adjudge.usecases.loaded import LoadedVersions
 from adjudge.usecases.scoring.asking import Asked
 from adjudge.usecases.scoring.scoring import Scoring

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from adjudge.errors import TooLargeError
-from adjudge.stores.receipts import Once
+from adjudge.stores.log.receipts import Once
 from adjudge.usecases.loaded import Loaded
 from adjudge_models.errors import Fault, InputError
 from adjudge_models.tasks.base import Answer, Explain

@@ -10,9 +10,9 @@ from typing import Any
 
 from adjudge.errors import BusyError
 from adjudge.metrics import Metrics
-from adjudge.storage.log import Entry
-from adjudge.stores.decisions import Decisions, entries_of, number
-from adjudge.stores.receipts import Answered, Once
+from adjudge.storage.log.base import Entry
+from adjudge.stores.log.decisions import Decisions, entries_of, number
+from adjudge.stores.log.receipts import Answered, Once
 from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring.asking import Asked, check_count
 from adjudge.usecases.scoring.turns import Result, Turns

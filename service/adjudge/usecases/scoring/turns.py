@@ -7,7 +7,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
-from adjudge.stores.receipts import Answered
+from adjudge.stores.log.receipts import Answered
 from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring.asking import Asked
 from adjudge_models.tasks.base import Explain

@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 
 from adjudge.errors import ConflictError, UnavailableError
 from adjudge.metrics import Metrics
-from adjudge.storage.log import Log
-from adjudge.stores import receipts
-from adjudge.stores.decisions import entries_of, number
-from adjudge.stores.receipts import Answered
-from adjudge.stores.velocity import Stream
+from adjudge.storage.log.base import Log
+from adjudge.stores.log import receipts
+from adjudge.stores.log.decisions import entries_of, number
+from adjudge.stores.log.receipts import Answered
+from adjudge.stores.log.velocity import Stream
 from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring.asking import Asked
 from adjudge.usecases.scoring.turns import Result

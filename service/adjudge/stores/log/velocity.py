@@ -14,8 +14,8 @@ from zlib import crc32
 import msgspec
 from sqlalchemy import Connection
 
-from adjudge.storage.log import first_id_at, time_of
-from adjudge.stores.velocity_sql import run
+from adjudge.storage.log.ids import first_id_at, time_of
+from adjudge.stores.log.velocity_sql import run
 from adjudge_models.velocity.features import SHORT, Event, Velocity
 from adjudge_models.velocity.track import Track
 

@@ -100,7 +100,7 @@ velocity_events = Table(
 )
 
 # However a decision goes, every worker learns that what it remembers is out of date.
-# `log_postgres` has the same trigger in its own dialect.
+# PostgreSQL has the same trigger in its own dialect.
 _COUNT_REMOVALS = DDL(  # type: ignore[no-untyped-call]
     "CREATE TRIGGER velocity_event_removed AFTER DELETE ON velocity_events BEGIN"
     " UPDATE velocity_streams SET removals = removals + 1 WHERE id = old.stream; END"

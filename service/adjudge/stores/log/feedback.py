@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
-from adjudge.storage.log_schema import decisions, outcomes
-from adjudge.stores.history import History, Logged
+from adjudge.storage.log.schema import decisions, outcomes
+from adjudge.stores.log.history import History, Logged
 
 _IDS_AT_ONCE = 5000
 

@@ -10,7 +10,7 @@ import msgspec
 from adjudge.errors import TooLargeError
 from adjudge.files.export import Columns, Export, flatten
 from adjudge.settings import Settings
-from adjudge.stores.history import History, Logged
+from adjudge.stores.log.history import History, Logged
 from adjudge.usecases.work import ExportLog
 from adjudge_models.columns.spelling import spell
 

@@ -9,15 +9,15 @@ from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database, postgres_url
-from adjudge.storage.log import log_path
-from adjudge.storage.log_choice import open_log
+from adjudge.storage.log.opening import open_log
+from adjudge.storage.log.sqlite import log_path
 from adjudge.stores.datasets import StoredTable
-from adjudge.stores.outcomes import Outcomes
+from adjudge.stores.log.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.work import Erase, ExportLog, RecordOutcomes
-from adjudge.worker.erasure import erase, erase_rows
-from adjudge.worker.log_export import export_log
+from adjudge.worker.log.erasure import erase, erase_rows
+from adjudge.worker.log.export import export_log
 
 LogWork = Erase | ExportLog | RecordOutcomes
 

@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 
 from adjudge.errors import AdjudgeError
-from adjudge.storage.log import Log, LogFile
-from adjudge.stores.forgetting import forget
-from adjudge.stores.history import History, Search
+from adjudge.storage.log.base import Log
+from adjudge.storage.log.sqlite import LogFile
+from adjudge.stores.log.forgetting import forget
+from adjudge.stores.log.history import History, Search
 from adjudge.stores.registry import Registry
 from adjudge.usecases.work import Erase
 from adjudge_models.columns.column import Column, UnreadableError

@@ -2,12 +2,13 @@
 
 from adjudge.settings import Settings
 from adjudge.storage.database import postgres_url
-from adjudge.storage.log import FileReader, Log, LogFile, LogReader, log_path
+from adjudge.storage.log.base import Log, LogReader
+from adjudge.storage.log.sqlite import FileReader, LogFile, log_path
 
 
 def open_log(settings: Settings) -> Log:
     if url := postgres_url(settings):
-        from adjudge.storage.log_postgres import PostgresLog  # Its driver is optional.
+        from adjudge.storage.log.postgres import PostgresLog  # Its driver is optional.
 
         return PostgresLog(url)
     return LogFile(log_path(settings))
@@ -16,7 +17,7 @@ def open_log(settings: Settings) -> Log:
 def read_log(settings: Settings) -> LogReader:
     """A reader that holds nothing open between reads, and so needs no closing."""
     if url := postgres_url(settings):
-        from adjudge.storage.log_postgres import PostgresReader
+        from adjudge.storage.log.postgres import PostgresReader
 
         return PostgresReader(url)
     return FileReader(log_path(settings))

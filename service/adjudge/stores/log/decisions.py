@@ -12,9 +12,9 @@ import msgspec
 from sqlalchemy import Connection
 
 from adjudge.errors import ConflictError
-from adjudge.storage.log import Entry, Log
-from adjudge.stores.history import History
-from adjudge.stores.receipts import Answered, Once, issue, recall
+from adjudge.storage.log.base import Entry, Log
+from adjudge.stores.log.history import History
+from adjudge.stores.log.receipts import Answered, Once, issue, recall
 
 T = TypeVar("T")
 

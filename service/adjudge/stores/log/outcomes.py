@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 from sqlalchemy import delete, insert, select
 
-from adjudge.storage.log import Log
-from adjudge.storage.log_schema import decisions, outcomes
+from adjudge.storage.log.base import Log
+from adjudge.storage.log.schema import decisions, outcomes
 from adjudge.storage.schema import now
 from adjudge_models.errors import Fault
 

@@ -11,9 +11,10 @@ from sqlalchemy import ColumnElement, Select, false, func, select
 
 from adjudge.errors import NotFoundError
 from adjudge.settings import Settings
-from adjudge.storage.log import LARGEST_ID, LogReader, first_id_at, time_of
-from adjudge.storage.log_choice import read_log
-from adjudge.storage.log_schema import decisions, outcomes
+from adjudge.storage.log.base import LogReader
+from adjudge.storage.log.ids import LARGEST_ID, first_id_at, time_of
+from adjudge.storage.log.opening import read_log
+from adjudge.storage.log.schema import decisions, outcomes
 from adjudge.storage.schema import LARGEST_INTEGER
 from adjudge.stores.rows import Row
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from sqlalchemy import text
 
-from adjudge.storage.log import LogReader
+from adjudge.storage.log.base import LogReader
 
 T = TypeVar("T")
 

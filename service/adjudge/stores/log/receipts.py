@@ -11,7 +11,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from adjudge.errors import ConflictError
-from adjudge.storage.log_schema import decisions, receipts
+from adjudge.storage.log.schema import decisions, receipts
 
 _FIND = select(receipts).where(receipts.c.token == bindparam("token"))
 _ISSUE = insert(receipts)

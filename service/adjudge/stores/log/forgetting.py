@@ -5,9 +5,10 @@ from datetime import datetime
 
 from sqlalchemy import delete, select
 
-from adjudge.storage.log import Log, first_id_at
-from adjudge.storage.log_schema import decisions
-from adjudge.stores import receipts
+from adjudge.storage.log.base import Log
+from adjudge.storage.log.ids import first_id_at
+from adjudge.storage.log.schema import decisions
+from adjudge.stores.log import receipts
 
 _DELETED_AT_ONCE = 1000
 _PAUSE_SECONDS = 0.002  # The lock is not fair: without a pause, predictions could starve.

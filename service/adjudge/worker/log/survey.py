@@ -8,8 +8,9 @@ from itertools import pairwise
 from typing import Any
 
 from adjudge.storage import artifacts
-from adjudge.storage.log import LogReader, first_id_at
-from adjudge.stores.census import Census, Stretch, thinned
+from adjudge.storage.log.base import LogReader
+from adjudge.storage.log.ids import first_id_at
+from adjudge.stores.log.census import Census, Stretch, thinned
 from adjudge.usecases.work import Survey
 from adjudge_models.monitoring import Monitor
 

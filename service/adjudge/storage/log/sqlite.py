@@ -1,37 +1,25 @@
-"""The decision log, by default in its own SQLite file, so that it never waits on the registry.
-
-The log numbers its rows. An id is the milliseconds since 2025 followed by a 22-bit count, and
-always exceeds every id before it: ids are unique among all who share the log, even when a clock
-is set back, and a span of time is a range of ids.
-"""
+"""The decision log in a SQLite file of its own, so that it never waits on the registry."""
 
 import fcntl
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Protocol
 
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from adjudge.errors import UnavailableError
 from adjudge.settings import Settings
-from adjudge.storage.log_schema import SCHEMA, metadata
+from adjudge.storage.log.base import Entry, migrate_or_close, unavailable_on
+from adjudge.storage.log.ids import first_id_at
+from adjudge.storage.log.schema import SCHEMA, metadata
 
-# Model, version, key, the decision or label, then the record and the prediction as JSON.
-Entry = tuple[str, int, str, str | None, bytes, bytes]
-
-LATER_RELEASE = "This decision log was written by a later release of Adjudge. Upgrade to open it."
-OUT_OF_REACH = "The decision log is out of reach or its disk is full. Try again shortly."
-
-LARGEST_ID = 2**63 - 1
-_EPOCH = 1_735_689_600
-_COUNT_BITS = 22
+_FAILURES = (sqlite3.Error, OperationalError, OSError)
 _READERS_SECONDS = 30
 _ROWS_A_STATEMENT = 100  # Each length is a prepared statement of its own, kept in memory.
 # Large pages take a fifth off the cost of a batch, in fewer system calls.
@@ -49,31 +37,6 @@ def log_path(settings: Settings) -> Path:
     return settings.data_dir / "decisions.db"
 
 
-def first_id_at(unix_time: float) -> int:
-    return min(max(0, int((unix_time - _EPOCH) * 1000) << _COUNT_BITS), LARGEST_ID)
-
-
-def time_of(decision_id: int) -> float:
-    return (decision_id >> _COUNT_BITS) / 1000 + _EPOCH
-
-
-class LogReader(Protocol):
-    def read(self) -> AbstractContextManager[Connection]: ...
-
-
-class Log(LogReader, Protocol):
-    def write(self) -> AbstractContextManager[Connection]:
-        """A transaction that is on disk when the block ends. Every prediction waits for it."""
-
-    def append(self, entries: Sequence[Entry]) -> int:
-        """Put all the entries on disk, or none. Their ids run on from the one returned."""
-
-    def insert(self, entries: Sequence[Entry]) -> int:
-        """As `append`, for use inside `write`."""
-
-    def close(self) -> None: ...
-
-
 class FileReader:
     """Reads the log from any thread or process, and holds nothing open in between."""
 
@@ -89,7 +52,7 @@ class FileReader:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Keep each query short: the write-ahead file cannot be emptied while one runs."""
-        with _translated(), self._reading.connect() as connection:
+        with unavailable_on(_FAILURES), self._reading.connect() as connection:
             yield connection
 
 
@@ -108,11 +71,7 @@ class LogFile(FileReader):
         self._writing = create_engine(
             "sqlite://", creator=lambda: self._writer, poolclass=StaticPool, hide_parameters=True
         )
-        try:
-            self._migrate()
-        except UnavailableError:
-            self.close()
-            raise
+        migrate_or_close(self, _migrate)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -161,20 +120,11 @@ class LogFile(FileReader):
             self._writer.close()
         self._lock_file.close()
 
-    def _migrate(self) -> None:
-        with self.write() as connection:
-            schema = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-            if schema > SCHEMA:
-                raise UnavailableError(LATER_RELEASE)
-            if schema < SCHEMA:
-                metadata.create_all(connection)
-                connection.exec_driver_sql(f"PRAGMA user_version = {SCHEMA}")
-
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         # Writers take turns at numbering. SQLite's own lock would not cover its checkpoints, and
         # before 3.51.3 one of those can corrupt a file that another process is writing.
-        with self._thread_lock, _translated():
+        with self._thread_lock, unavailable_on(_FAILURES):
             fcntl.flock(self._lock_file, fcntl.LOCK_EX)
             try:
                 yield
@@ -182,12 +132,12 @@ class LogFile(FileReader):
                 fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OperationalError, OSError) as error:
-        raise UnavailableError(OUT_OF_REACH) from error
+def _migrate(connection: Connection) -> int:
+    schema: int = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+    if schema < SCHEMA:
+        metadata.create_all(connection)
+        connection.exec_driver_sql(f"PRAGMA user_version = {SCHEMA}")
+    return schema
 
 
 @cache

@@ -14,9 +14,9 @@ import msgspec
 import psycopg
 from sqlalchemy import URL, Connection, NullPool, exc, inspect
 
-from adjudge.errors import UnavailableError
-from adjudge.storage.log import LATER_RELEASE, OUT_OF_REACH, Entry, first_id_at
-from adjudge.storage.log_schema import SCHEMA, metadata
+from adjudge.storage.log.base import Entry, migrate_or_close, unavailable_on
+from adjudge.storage.log.ids import first_id_at
+from adjudge.storage.log.schema import SCHEMA, metadata
 from adjudge.storage.postgres import connect, storable
 
 _LOCK = int.from_bytes(b"decision")
@@ -77,7 +77,7 @@ class PostgresReader:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with _translated(), self._reading.connect() as connection:
+        with unavailable_on(_FAILURES), self._reading.connect() as connection:
             yield connection
 
 
@@ -90,11 +90,7 @@ class PostgresLog(PostgresReader):
         super().__init__(url, pooled=True)
         self._thread_lock = threading.Lock()
         self._writing = connect(url, _BY_INDEX, isolation_level="AUTOCOMMIT", pool_size=1)
-        try:
-            self._migrate()
-        except UnavailableError:
-            self.close()
-            raise
+        migrate_or_close(self, _migrate)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -124,17 +120,9 @@ class PostgresLog(PostgresReader):
             self._writing.dispose()
         self._reading.dispose()
 
-    def _migrate(self) -> None:
-        with self.write() as connection:
-            if not inspect(connection).has_table("log_schema"):
-                metadata.create_all(connection)
-                connection.exec_driver_sql(_COMPLETE_SCHEMA)
-            if connection.exec_driver_sql("SELECT version FROM log_schema").scalar_one() > SCHEMA:
-                raise UnavailableError(LATER_RELEASE)
-
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._thread_lock, _translated(), self._writing.connect() as self._writer:
+        with self._thread_lock, unavailable_on(_FAILURES), self._writing.connect() as self._writer:
             try:
                 yield
             except psycopg.Error:
@@ -142,9 +130,8 @@ class PostgresLog(PostgresReader):
                 raise
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except _FAILURES as error:
-        raise UnavailableError(OUT_OF_REACH) from error
+def _migrate(connection: Connection) -> int:
+    if not inspect(connection).has_table("log_schema"):
+        metadata.create_all(connection)
+        connection.exec_driver_sql(_COMPLETE_SCHEMA)
+    return int(connection.exec_driver_sql("SELECT version FROM log_schema").scalar_one())

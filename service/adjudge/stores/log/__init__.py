@@ -1,0 +1,1 @@
+"""What the decision log holds: decisions, and the outcomes, receipts and events on them."""

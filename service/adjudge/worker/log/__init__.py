@@ -1,0 +1,1 @@
+"""Work that goes through the decision log: monitoring, outcomes, export and erasure."""
