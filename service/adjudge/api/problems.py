@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import structlog
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
@@ -21,6 +22,18 @@ OPEN_INFERENCE = "/v2"
 MLFLOW = "/mlflow"
 
 Headers = list[tuple[bytes, bytes]]
+
+# Starlette raises again whatever only `Exception` catches, which drops the connection. So an
+# application registers its handler for each of these.
+ANSWERED = (
+    InputError,
+    RequestValidationError,
+    errors.AdjudgeError,
+    HTTPException,
+    ClientDisconnect,
+    OSError,
+    Exception,
+)
 
 _STATUSES: dict[type, int] = {
     errors.MalformedError: 400,
@@ -89,6 +102,13 @@ async def send_problem(send: Send, error: Exception, path: str = "") -> None:
     status, headers, body = problem(error, path)
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
+
+
+async def answer_problem(request: Request, error: Exception) -> Response:
+    status, headers, body = problem(error, request.scope["path"])
+    response = Response(body, status)
+    response.raw_headers = headers
+    return response
 
 
 def documented(*kinds: type[Exception]) -> dict[int | str, dict[str, Any]]:

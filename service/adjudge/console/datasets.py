@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from adjudge.api.context import Caller, Id, Using
-from adjudge.api.datasets import upload_dataset
+from adjudge.api.routes.datasets import upload_dataset
 from adjudge.console.forms import Refusal
 from adjudge.console.pages import Paging, go_to, render
 from adjudge.errors import AdjudgeError

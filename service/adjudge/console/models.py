@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from adjudge.api.comparisons import CompareRequest
 from adjudge.api.context import Caller, ModelName, Services, Using
-from adjudge.api.models import PromoteRequest, RollbackRequest
+from adjudge.api.routes.comparisons import CompareRequest
+from adjudge.api.routes.models import PromoteRequest, RollbackRequest
 from adjudge.console.forms import Fields, Posted, Refusal, as_number, read_as
 from adjudge.console.pages import Paging, go_to, render
 from adjudge.console.training import algorithms, submit

@@ -1,21 +1,17 @@
 """The console as an application of its own, so that a session never reaches the API."""
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
 from starlette import types as asgi
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.staticfiles import StaticFiles
 
-from adjudge.api.audit import Audited
+from adjudge.api.auditing import Audited
 from adjudge.api.context import Services
+from adjudge.api.problems import ANSWERED
 from adjudge.console import datasets, decisions, jobs, models, signing, training, trial
 from adjudge.console.guard import Guard, error_page
 from adjudge.console.pages import FOLDER
 from adjudge.console.reports import routes as reports
-from adjudge.errors import AdjudgeError
 from adjudge.usecases.scoring.scoring import Scoring
-from adjudge_models import InputError
 
 _SECTIONS = frozenset(
     {"", "sign-in", "sign-out", "static", "models", "datasets", "jobs", "decisions"}
@@ -34,14 +30,7 @@ class Console:
         site.include_router(reports.router)
         site.mount("/static/reports", StaticFiles(directory=reports.STATIC))
         site.mount("/static", StaticFiles(directory=FOLDER / "static"))
-        expected = (
-            AdjudgeError,
-            InputError,
-            RequestValidationError,
-            HTTPException,
-            ClientDisconnect,
-        )
-        for kind in (*expected, OSError, Exception):
+        for kind in ANSWERED:
             site.add_exception_handler(kind, error_page)
         self._api = api
         self._site = Guard(Audited(site, services.audit), services.sessions)

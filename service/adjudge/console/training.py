@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from adjudge.api.context import Caller, Id, Services, Using
-from adjudge.api.training import TrainRequest
+from adjudge.api.routes.training import TrainRequest
 from adjudge.console import recipe_form
 from adjudge.console.forms import Fields, Posted, Refusal, read_as
 from adjudge.console.pages import go_to, render

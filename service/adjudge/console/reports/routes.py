@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from adjudge.api.context import Caller, ModelName, Services, Using
+from adjudge.api.downloads import attachment
 from adjudge.console.forms import Posted
 from adjudge.console.pages import FOLDER, go_to, render
 from adjudge.console.reports import plots, wording
@@ -42,7 +43,7 @@ def model_card(
     card = render(request, "reports/card.html", **own, **_report(using, name, version))
     card.headers["content-security-policy"] = f"{policy}; frame-ancestors 'none'"
     if download:
-        card.headers["content-disposition"] = f'attachment; filename="{name}-{version}-card.html"'
+        card.headers.update(attachment(f"{name}-{version}-card.html"))
     return card
 
 

@@ -1,6 +1,6 @@
 """`/jobs`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
@@ -35,6 +35,16 @@ async def get_job(using: Using, id: Id, wait: Wait = 0) -> Job:
 def cancel_job(using: Using, id: Id) -> Job:
     """Stop a queued or running job. It leaves no version or batch behind."""
     return using.jobs.cancel(id)
+
+
+def starts_job(*refusals: type[Exception]) -> dict[str, Any]:
+    """The options of a route that ends in `answer_with_job`."""
+    ended = {"model": Job, "description": "The job ended within `wait`. See its `state`."}
+    return {
+        "status_code": 202,
+        "response_description": "The job is queued or running.",
+        "responses": {200: ended, **documented(*refusals)},
+    }
 
 
 async def answer_with_job(using: Services, job: Job, wait: float, response: Response) -> Job:

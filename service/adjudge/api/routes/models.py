@@ -7,6 +7,7 @@ from pydantic import Field
 
 from adjudge.api.bodies import Body, JsonRoute
 from adjudge.api.context import PRINTABLE, Caller, ModelName, Paging, Using
+from adjudge.api.downloads import BYTES, attachment
 from adjudge.api.problems import documented
 from adjudge.errors import ConflictError, NotFoundError
 from adjudge.stores.rows import Page
@@ -17,7 +18,6 @@ router = APIRouter(
 )
 
 _CONFLICT = documented(ConflictError)
-_BYTES = "application/octet-stream"
 
 
 class RollbackRequest(Body, frozen=True):
@@ -48,7 +48,7 @@ def get_model(using: Using, name: ModelName) -> Model:
 
 @router.delete("/{name}", status_code=204, responses=_CONFLICT)
 def delete_model(using: Using, name: ModelName, force: bool = False) -> None:
-    """Delete every version. A model with a live version needs `force`."""
+    """Delete every version. A model with a live or shadow version needs `force`."""
     using.registry.delete_model(name, force=force)
 
 
@@ -98,9 +98,9 @@ def delete_version(using: Using, name: ModelName, version: int) -> None:
 @router.get(
     "/{name}/versions/{version}/artifact",
     response_class=Response,
-    responses={200: {"content": {_BYTES: {}}}, **_CONFLICT},
+    responses={200: {"content": {BYTES: {}}}, **_CONFLICT},
 )
 def download_artifact(using: Using, name: ModelName, version: int) -> Response:
     """The joblib file, which `adjudge.storage.artifacts.load` opens without a server."""
-    headers = {"content-disposition": f'attachment; filename="{name}-{version}.joblib"'}
-    return Response(using.registry.artifact(name, version), headers=headers, media_type=_BYTES)
+    headers = attachment(f"{name}-{version}.joblib")
+    return Response(using.registry.artifact(name, version), headers=headers, media_type=BYTES)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from adjudge.api.context import ModelName, Using
 from adjudge.api.problems import documented
 from adjudge.errors import ConflictError, NotFoundError
-from adjudge_models.tasks.segmentation import search_map
+from adjudge_models.tasks.segmentation.search import search_map
 
 router = APIRouter(tags=["models"], responses=documented(NotFoundError, ConflictError))
 

@@ -7,8 +7,9 @@ from starlette.concurrency import run_in_threadpool
 
 from adjudge.api.bodies import Body, JsonRoute
 from adjudge.api.context import PRINTABLE, Caller, Id, ModelName, Paging, Using, Wait
-from adjudge.api.jobs import answer_with_job
+from adjudge.api.downloads import TABLE_RESPONSE, table_download
 from adjudge.api.problems import documented
+from adjudge.api.routes.jobs import answer_with_job, starts_job
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
 from adjudge.stores.batches import Batch, Format
 from adjudge.stores.jobs import Job
@@ -17,7 +18,6 @@ from adjudge.usecases.scoring.asking import OnError
 from adjudge_models.tasks.base import Explain
 
 DOWNLOAD = "/batches/{id}/download"
-MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 router = APIRouter(tags=["batches"], route_class=JsonRoute, responses=documented())
 
@@ -39,12 +39,7 @@ class BatchRequest(Body, frozen=True):
 
 @router.post(
     "/models/{name}/batches",
-    status_code=202,
-    response_description="The job is queued or running.",
-    responses={
-        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
-        **documented(NotFoundError, ConflictError, TooLargeError, OverloadedError),
-    },
+    **starts_job(NotFoundError, ConflictError, TooLargeError, OverloadedError),
 )
 async def score_batch(
     using: Using,
@@ -73,19 +68,12 @@ def get_batch(using: Using, id: Id) -> Batch:
 @router.get(
     DOWNLOAD,
     response_class=StreamingResponse,
-    responses={
-        200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}},
-        **documented(NotFoundError, ConflictError),
-    },
+    responses={200: TABLE_RESPONSE, **documented(NotFoundError, ConflictError)},
 )
 def download_batch(using: Using, id: Id, format: Format | None = None) -> StreamingResponse:
     """One row for each of the dataset's, in the same order."""
     file = using.batches.download(id, format)
-    headers = {
-        "content-length": str(file.size),
-        "content-disposition": f'attachment; filename="{id}.{file.format}"',
-    }
-    return StreamingResponse(file.chunks, headers=headers, media_type=MEDIA_TYPES[file.format])
+    return table_download(id, file.format, file.size, file.chunks)
 
 
 @router.delete("/batches/{id}", status_code=204, responses=documented(NotFoundError))

@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 
-from adjudge.api.bodies import JsonRoute, save_upload
+from adjudge.api.bodies import RECORDS_SCHEMA, JsonRoute
 from adjudge.api.context import PRINTABLE, Caller, Id, Paging, Using
 from adjudge.api.problems import documented
+from adjudge.api.uploads import save_upload, table_body
 from adjudge.errors import (
     ConflictError,
     MalformedError,
@@ -24,20 +25,13 @@ from adjudge_models.deriving.derivation import Derivation
 router = APIRouter(prefix="/datasets", tags=["datasets"], responses=documented())
 
 _HEADER = r"^(none|false|true|[1-9][0-9]{0,5})$"
-_FILE = {"type": "string", "format": "binary"}
-_RECORDS = {"type": "array", "items": {"type": "object"}}
-_UPLOAD = {
-    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
-    "text/csv": {"schema": _FILE},
-    "application/json": {"schema": {"type": "object", "properties": {"records": _RECORDS}}},
-}
 
 
 @router.post(
     "",
     status_code=201,
     responses=documented(MalformedError, TooLargeError, OverloadedError),
-    openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}},
+    openapi_extra=table_body(records=RECORDS_SCHEMA),
 )
 async def upload_dataset(
     request: Request,

@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from adjudge.api.bodies import JsonRoute, Rows
 from adjudge.api.context import Caller, ModelName, Using, Wait
-from adjudge.api.jobs import answer_with_job
 from adjudge.api.problems import documented
+from adjudge.api.routes.jobs import answer_with_job, starts_job
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
 from adjudge.stores.jobs import Job
 from adjudge.usecases.training import Promote
@@ -49,15 +49,7 @@ class Algorithm(BaseModel, extra="allow"):
     parameters: Any
 
 
-@router.post(
-    "/models/{name}/train",
-    status_code=202,
-    response_description="The job is queued or running.",
-    responses={
-        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
-        **documented(TooLargeError, OverloadedError),
-    },
-)
+@router.post("/models/{name}/train", **starts_job(TooLargeError, OverloadedError))
 async def train(
     using: Using,
     by: Caller,

@@ -23,11 +23,13 @@ class LearnedRule(BaseModel, extra="allow"):
     text: str
 
     def line(self) -> str:
-        confidence = "" if self.confidence is None else f", confidence {self.confidence:.1%}"
-        lift = (self.model_extra or {}).get("lift")
-        confidence += "" if lift is None else f", lift {lift:.2f}"
+        figures = [f"support {self.support:.2%}"]
+        if self.confidence is not None:
+            figures.append(f"confidence {self.confidence:.1%}")
+        if (lift := (self.model_extra or {}).get("lift")) is not None:
+            figures.append(f"lift {lift:.2f}")
         # A line break in a label must not start what looks like another rule.
-        return f"{' '.join(self.text.splitlines())}  [support {self.support:.2%}{confidence}]\n"
+        return f"{' '.join(self.text.splitlines())}  [{', '.join(figures)}]\n"
 
 
 class LearnedRules(BaseModel):

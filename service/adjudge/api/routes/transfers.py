@@ -5,9 +5,10 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from adjudge.api.bodies import save_upload
 from adjudge.api.context import Caller, ModelName, Using
+from adjudge.api.downloads import BYTES, attachment
 from adjudge.api.problems import documented
+from adjudge.api.uploads import FILE_SCHEMA, save_upload
 from adjudge.errors import (
     ConflictError,
     MalformedError,
@@ -24,8 +25,7 @@ router = APIRouter(
     responses=documented(NotFoundError, ConflictError, TooLargeError, OverloadedError),
 )
 
-_BYTES = "application/octet-stream"
-_FILE = {_BYTES: {"schema": {"type": "string", "format": "binary"}}}
+_FILE = {BYTES: {"schema": FILE_SCHEMA}}
 
 
 @router.get(
@@ -36,8 +36,8 @@ _FILE = {_BYTES: {"schema": {"type": "string", "format": "binary"}}}
 def export_version(using: Using, name: ModelName, version: int) -> Response:
     """A signed file for a server with the same `ADJUDGE_TRANSFER_KEY`."""
     transfer_key(using.settings)
-    headers = {"content-disposition": f'attachment; filename="{name}-{version}.adjudge"'}
-    return Response(using.transfers.export(name, version), headers=headers, media_type=_BYTES)
+    headers = attachment(f"{name}-{version}.adjudge")
+    return Response(using.transfers.export(name, version), headers=headers, media_type=BYTES)
 
 
 @router.post(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 from adjudge.api.context import PRINTABLE, ModelName, Using
+from adjudge.api.downloads import attachment
 from adjudge.api.problems import documented
 from adjudge.errors import ConflictError, NotFoundError
 from adjudge.files.points import points_csv
@@ -40,5 +41,5 @@ def get_scorecard(
     if format == "json":
         return points
     text = points_csv(points) if format == "csv" else points_sql(points, pipeline.schema, table)
-    headers = {"content-disposition": f'attachment; filename="{name}-{version}.{format}"'}
+    headers = attachment(f"{name}-{version}.{format}")
     return Response(text, headers=headers, media_type=_MEDIA_TYPES[format])

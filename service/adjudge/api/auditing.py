@@ -1,23 +1,18 @@
-"""`/audit`, and the middleware that fills it, so that no route can forget to."""
+"""The middleware that fills the audit trail, so that no route can forget to."""
 
 import asyncio
 import re
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
-from fastapi import APIRouter, Query
 from starlette import types as asgi
 
-from adjudge.api.context import PRINTABLE, Paging, Using
-from adjudge.api.problems import documented, protocol_of, send_problem
+from adjudge.api.problems import protocol_of, send_problem
 from adjudge.errors import UnavailableError
 from adjudge.logs import request_id
-from adjudge.stores.audit import Audit, AuditEntry
-from adjudge.stores.rows import Page
-
-router = APIRouter(tags=["keys"], responses=documented())
+from adjudge.stores.audit import Audit
 
 _CHANGES = ("POST", "PUT", "PATCH", "DELETE")
 _QUESTION = re.compile(r".*/models/[^/]+/(predict|recommend|evaluate|affinity|suggest|try)")
@@ -35,19 +30,6 @@ class _Result(msgspec.Struct, omit_defaults=True):
     erased: int | None = None
 
 
-@router.get("/audit")
-def list_audit(
-    using: Using,
-    window: Paging,
-    by: Annotated[str | None, Query(pattern=PRINTABLE, description="A key's id.")] = None,
-    path: Annotated[
-        str | None, Query(pattern=PRINTABLE, description="A path, with all below it.")
-    ] = None,
-) -> Page[AuditEntry]:
-    """Every request for a change, through the API or the console, newest first."""
-    return using.audit.page(window, by, path)
-
-
 class Audited:
     """ASGI middleware behind authentication. A route may add to the result in `scope["audit"]`."""
 
@@ -61,9 +43,9 @@ class Audited:
             return
         # A key is easily pasted where its id belongs.
         path = quote(_SECRET.sub("KEY", scope["path"]), errors="replace")[:_LONGEST_PATH]
-        asked = scope["key"].signature, scope["method"], path, request_id.get()
+        by, method = scope["key"].signature, scope["method"]
         try:
-            entry = await asyncio.to_thread(self._audit.begin, *asked)
+            entry = await asyncio.to_thread(self._audit.begin, by, method, path, request_id.get())
         except (UnavailableError, OSError) as error:
             await send_problem(send, error)
             return
@@ -77,9 +59,8 @@ class Audited:
                 return
             if start:
                 result.update(_result_of(start, message.get("body", b"")))
-                with suppress(
-                    UnavailableError, OSError
-                ):  # The change is made: its caller must hear.
+                # The change is made, and its caller must hear so.
+                with suppress(UnavailableError, OSError):
                     await asyncio.to_thread(self._audit.end, entry, start["status"], result)
                 await send(start)
                 start = None

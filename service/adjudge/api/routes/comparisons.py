@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from adjudge.api.bodies import Body, JsonRoute
 from adjudge.api.context import PRINTABLE, Caller, Using, Wait
-from adjudge.api.jobs import answer_with_job
 from adjudge.api.problems import documented
+from adjudge.api.routes.jobs import answer_with_job, starts_job
 from adjudge.errors import ConflictError, NotFoundError, OverloadedError
 from adjudge.stores.jobs import Job
 from adjudge.stores.versions import MODEL_NAME
@@ -33,15 +33,7 @@ class CompareRequest(Comparison, frozen=True, extra="allow", use_attribute_docst
     versions: list[VersionName] = Field([], max_length=100)
 
 
-@router.post(
-    "/comparisons",
-    status_code=202,
-    response_description="The job is queued or running.",
-    responses={
-        200: {"model": Job, "description": "The job ended within `wait`. See its `state`."},
-        **documented(NotFoundError, ConflictError, OverloadedError),
-    },
-)
+@router.post("/comparisons", **starts_job(NotFoundError, ConflictError, OverloadedError))
 async def compare(
     using: Using, by: Caller, body: CompareRequest, response: Response, wait: Wait = 0
 ) -> Job:

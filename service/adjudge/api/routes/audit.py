@@ -1,0 +1,25 @@
+"""`/audit`"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from adjudge.api.context import PRINTABLE, Paging, Using
+from adjudge.api.problems import documented
+from adjudge.stores.audit import AuditEntry
+from adjudge.stores.rows import Page
+
+router = APIRouter(tags=["keys"], responses=documented())
+
+
+@router.get("/audit")
+def list_audit(
+    using: Using,
+    window: Paging,
+    by: Annotated[str | None, Query(pattern=PRINTABLE, description="A key's id.")] = None,
+    path: Annotated[
+        str | None, Query(pattern=PRINTABLE, description="A path, with all below it.")
+    ] = None,
+) -> Page[AuditEntry]:
+    """Every request for a change, through the API or the console, newest first."""
+    return using.audit.page(window, by, path)

@@ -1,0 +1,129 @@
+"""`/decisions`"""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Annotated
+
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, field_validator
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.bodies import Body, JsonRoute
+from adjudge.api.context import PRINTABLE, Id, Log, Using
+from adjudge.api.downloads import TABLE_RESPONSE, table_download
+from adjudge.api.problems import documented
+from adjudge.errors import ConflictError, NotFoundError, OverloadedError, TooLargeError
+from adjudge.stores.batches import Format
+from adjudge.stores.log.history import Decision, Found, Search, parse_id
+from adjudge.stores.versions import MODEL_NAME
+from adjudge.usecases.replay import Replay, replay
+from adjudge.usecases.work import Erase, ExportLog
+from adjudge_models.columns.spelling import MISSING, fold
+
+_SENT_BYTES = 2**20
+
+router = APIRouter(
+    prefix="/decisions",
+    tags=["decisions"],
+    route_class=JsonRoute,
+    responses=documented(NotFoundError),
+)
+
+Version = Annotated[int | None, Query(ge=1, lt=2**31)]
+
+
+class Person(Body, frozen=True):
+    column: str = Field(min_length=1, max_length=1000)
+    """The key of a record that says whom it is about."""
+    value: str | int | float
+    dry_run: bool = False
+    """Count the decisions, and erase nothing."""
+
+    @field_validator("value")
+    @classmethod
+    def _names_someone(cls, value: str | float) -> str | float:
+        if isinstance(value, str) and fold(value) in MISSING:
+            raise ValueError("this marks a missing value, and names nobody")
+        return value
+
+
+class Erased(BaseModel):
+    matched: int
+    erased: int
+
+
+async def _search(
+    model: Annotated[str | None, Query(pattern=MODEL_NAME)] = None,
+    version: Version = None,
+    decision: Annotated[
+        str | None, Query(pattern=PRINTABLE, description="Or else the label, or the segment.")
+    ] = None,
+    since: Annotated[datetime | None, Query(description="UTC, unless it has an offset.")] = None,
+    until: Annotated[datetime | None, Query(description="The first moment left out.")] = None,
+) -> Search:
+    return Search(model, _with_zone(since), _with_zone(until), version, decision)
+
+
+def _with_zone(time: datetime | None) -> datetime | None:
+    return time.replace(tzinfo=UTC) if time and not time.tzinfo else time
+
+
+Searching = Annotated[Search, Depends(_search)]
+
+
+@router.get("")
+def search_decisions(
+    log: Log,
+    search: Searching,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: Annotated[
+        str | None, Query(pattern=r"^[0-9]{1,19}$", description="The `next` of the page before.")
+    ] = None,
+) -> Found:
+    """Newest first."""
+    return log.history.page(search, limit, parse_id(cursor) if cursor else None)
+
+
+@router.get(
+    "/export",
+    response_class=StreamingResponse,
+    responses={200: TABLE_RESPONSE, **documented(TooLargeError, OverloadedError)},
+)
+def export_decisions(
+    using: Using, _: Log, search: Searching, format: Format = "csv"
+) -> StreamingResponse:
+    """All that the search finds, oldest first, with records, answers and outcomes."""
+    with using.spool.file() as file:
+        path = Path(file.name)
+        using.workshop.run(ExportLog(search, format, path))
+        # This handle outlives the file's name, so a broken download leaves nothing behind.
+        chunks = _chunks(path.open("rb"))
+        return table_download("decisions", format, path.stat().st_size, chunks)
+
+
+@router.post("/erase", responses=documented(OverloadedError))
+def erase_decisions(using: Using, _: Log, person: Person) -> Erased:
+    """Erase every model's decisions about one person, with their outcomes. Needs `admin`."""
+    matched = using.workshop.run(Erase(person.column, person.value, person.dry_run))
+    return Erased(matched=matched, erased=0 if person.dry_run else matched)
+
+
+@router.get("/{id}")
+def get_decision(log: Log, id: Id) -> Decision:
+    """A logged decision, with its record, the version that made it and its outcome."""
+    return log.history.get(id)
+
+
+@router.get("/{id}/replay", responses=documented(ConflictError))
+async def replay_decision(using: Using, log: Log, id: Id, version: Version = None) -> Replay:
+    """Score the logged record again, by the version that decided it unless another is named."""
+    decision = await run_in_threadpool(log.history.get, id)
+    return replay(decision, await using.versions.get(decision.model, version or decision.version))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(_SENT_BYTES):
+            yield chunk

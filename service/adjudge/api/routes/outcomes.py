@@ -1,0 +1,97 @@
+"""`/outcomes`"""
+
+import codecs
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Query, Request
+from starlette.concurrency import run_in_threadpool
+
+from adjudge.api.context import Log, Services, Using
+from adjudge.api.problems import documented
+from adjudge.api.uploads import save_upload, table_body
+from adjudge.errors import (
+    ConflictError,
+    MalformedError,
+    NotFoundError,
+    OverloadedError,
+    TooLargeError,
+)
+from adjudge.files.limits import Limits
+from adjudge.files.records import is_json_lines, read_records
+from adjudge.stores.log.outcomes import Tally
+from adjudge.usecases.scoring.asking import OnError
+from adjudge.usecases.work import RecordOutcomes
+from adjudge_models import InputError
+
+_MOST_BYTES_WITHOUT_A_CHILD = 2**16
+_SHAPE = 'Send {"outcomes": [{"id": "...", "label": "..."}]}, {"dataset": "ID"} or a file.'
+_OUTCOME = {
+    "type": "object",
+    "properties": {"id": {"type": "string"}, "label": {"type": ["string", "number", "boolean"]}},
+    "required": ["id", "label"],
+}
+
+router = APIRouter(tags=["decisions"])
+
+
+class _Report(msgspec.Struct, forbid_unknown_fields=True):
+    outcomes: msgspec.Raw = msgspec.Raw()
+    dataset: Annotated[str, msgspec.Meta(pattern=r"^\w+$")] | None = None
+    on_error: OnError | None = None
+
+
+@router.post(
+    "/outcomes",
+    responses=documented(
+        MalformedError, NotFoundError, ConflictError, TooLargeError, OverloadedError
+    ),
+    openapi_extra=table_body(
+        outcomes={"type": "array", "items": _OUTCOME},
+        dataset={"type": "string"},
+        on_error={"enum": ["fail", "skip"]},
+    ),
+)
+async def report_outcomes(
+    request: Request,
+    using: Using,
+    _: Log,
+    on_error: Annotated[OnError, Query(description="`skip` stores the good rows.")] = "fail",
+) -> Tally:
+    """Say what came of decisions: as JSON, or in a file or dataset with `id` and `label`."""
+    with using.spool.file() as file:
+        await save_upload(request, file, using.settings.max_upload_bytes)
+        return await run_in_threadpool(_record, using, Path(file.name), on_error)
+
+
+def _record(using: Services, body: Path, on_error: OnError) -> Tally:
+    report = _read_report(body, using.settings.max_body_bytes)
+    if report is None:
+        return using.workshop.run(RecordOutcomes(body, on_error == "skip"))
+    skip = (report.on_error or on_error) == "skip"
+    rows = bytes(report.outcomes)
+    if report.dataset and not rows:
+        return using.workshop.run(RecordOutcomes(using.datasets.table(report.dataset), skip))
+    if report.dataset or not rows.startswith(b"[") or not rows[1:-1].strip():
+        raise InputError.at("outcomes", _SHAPE)
+    if using.labelling and len(rows) <= _MOST_BYTES_WITHOUT_A_CHILD:
+        sheet = read_records(rows, Limits.of(using.settings, len(rows)))
+        return using.labelling.record(sheet, skip)
+    return using.workshop.run(RecordOutcomes(rows, skip))
+
+
+def _read_report(body: Path, most_bytes: int) -> _Report | None:
+    """The body if it is one JSON object, and `None` if it is a file of rows."""
+    with body.open("rb") as file:
+        start = file.read(_MOST_BYTES_WITHOUT_A_CHILD).removeprefix(codecs.BOM_UTF8)
+        if not start.lstrip().startswith(b"{") or is_json_lines(start):
+            return None
+        if body.stat().st_size > most_bytes:
+            raise TooLargeError(f"A JSON body can hold {most_bytes:,} bytes. Send a CSV file.")
+        content = start + file.read()
+    try:
+        return msgspec.json.decode(content, type=_Report)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        cause = str(error)[:200] if isinstance(error, msgspec.DecodeError) else "It cannot be read"
+        raise InputError.at("body", f"{cause}. {_SHAPE}") from None
