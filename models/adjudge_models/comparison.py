@@ -49,7 +49,8 @@ class Comparison(Spec, frozen=True):
 
     def run(self, sheet: Sheet, entrants: list[Entrant], run: Run | None = None) -> dict[str, Any]:
         """The folds follow the first entrant's `time`, `group` and `seed`."""
-        recipes, run = self._supervised([entrant.recipe for entrant in entrants]), run or Run()
+        recipes = self._supervised([entrant.recipe for entrant in entrants])
+        run = run or Run()
         rows, splits = recipes[0].shared_folds(sheet, self.folds)
         metric = self.metric or ("rmse" if "rmse" in recipes[0].measures else "log_loss")
         results, warnings = [], []
@@ -121,6 +122,8 @@ def _as_it_stands(
     name: str, pipeline: Pipeline, sheet: Sheet, splits: list[Split]
 ) -> tuple[list[Metrics], list[Notice]]:
     evaluations = [pipeline.evaluate(sheet.take(split.test)) for split in splits]
-    is_flattered = any(w["code"] == "training_data" for e in evaluations for w in e["warnings"])
+    by_fold = [evaluation["metrics"] for evaluation in evaluations]
+    if not any(w["code"] == "training_data" for e in evaluations for w in e["warnings"]):
+        return by_fold, []
     message = f"{name} was trained on some of these rows, which flatters it. Compare its recipe."
-    return [e["metrics"] for e in evaluations], [notice("training_data", message)] * is_flattered
+    return by_fold, [notice("training_data", message)]

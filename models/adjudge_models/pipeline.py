@@ -65,9 +65,8 @@ class Pipeline:
         reading = self._live_reader.read_records(records)
         events, faults = self.velocity.read_events(records)
         for row, found in faults.items():
-            reading.faults[row] = list(
-                {f.get("field"): f for f in reading.faults[row] + found}.values()
-            )
+            by_field = {fault.get("field"): fault for fault in reading.faults[row] + found}
+            reading.faults[row] = list(by_field.values())
         self.velocity.refuse_supplied(records, reading)
         return events, reading.faults
 
@@ -110,11 +109,10 @@ class Pipeline:
         return self.with_velocity(self.judge.probe(self.example))
 
     def record_schema(self) -> dict[str, Any]:
-        return (
-            record_schema(self.asked)
-            | (self.judge.record_schema() if isinstance(self.judge, RecordJudge) else {})
-            | {"examples": [self.example]}
-        )
+        schema = record_schema(self.asked)
+        if isinstance(self.judge, RecordJudge):
+            schema |= self.judge.record_schema()
+        return schema | {"examples": [self.example]}
 
     def summary(self) -> dict[str, Any]:
         columns = {column.name: column.type for column in self.schema.scored}
@@ -135,7 +133,7 @@ class Pipeline:
     def reader(self) -> Reader:
         """It reads what velocity features are made of too, so that a sheet's faults are found."""
         made_of = [column.name for column in self.velocity.numbers] if self.velocity else []
-        return self.schema.reader(self.judge.also_reads + self._made + made_of)
+        return self.schema.reader(self.judge.also_reads + self._velocity_names + made_of)
 
     @cached_property
     def asked(self) -> list[Column]:
@@ -153,16 +151,20 @@ class Pipeline:
         return reading
 
     @property
-    def _made(self) -> list[str]:
+    def _velocity_names(self) -> list[str]:
         return self.velocity.names if self.velocity else []
 
     @cached_property
     def _extended_reader(self) -> Reader:
-        return self.schema.reader(self.judge.also_reads + self._made, [SHORT])
+        """For records that have been given their velocity features."""
+        return self.schema.reader(self.judge.also_reads + self._velocity_names, [SHORT])
 
     @cached_property
     def _live_reader(self) -> Reader:
-        scored = [column for column in self.schema.scored if column.name not in self._made]
-        also = [name for name in self.judge.also_reads if name not in self._made]
+        """For records as a caller sends them, without those features."""
+        scored = [
+            column for column in self.schema.scored if column.name not in self._velocity_names
+        ]
+        also = [name for name in self.judge.also_reads if name not in self._velocity_names]
         extra = [column for column in self.schema.others if column.name in also]
         return Reader(scored, extra, list(self.schema.by_name))

@@ -74,7 +74,8 @@ def _finish(sheet: Sheet, recipe: Recipe, outcome: Outcome) -> Trained:
 def _typical_record(reader: Reader, sheet: Sheet) -> dict[str, Any]:
     """Each column's median or commonest value."""
     sample = sheet.take(slice(None, None, max(1, sheet.rows // _ROWS_FOR_EXAMPLE)))
-    table, record = reader.read_sheet(sample, reader.conventions_of(sheet)).table, {}
+    table = reader.read_sheet(sample, reader.conventions_of(sheet)).table
+    record = {}
     for column, values in zip(table.columns, table.values.T, strict=True):
         known = np.sort(values[values >= 0 if column.type == "label" else ~np.isnan(values)])
         value: Any = None

@@ -22,9 +22,8 @@ def test_candidates_hold_each_cause_as_often_as_asked(coverage):
         assert coverage - 0.05 < np.mean(held) < coverage + 0.06
     for answer in answers:
         assert answer["candidates"][0] == answer["label"]
-        assert (answer["decision"] == "diagnose") == (len(answer["candidates"]) == 1) or answer[
-            "warnings"
-        ]
+        if not answer["warnings"]:
+            assert (answer["decision"] == "diagnose") == (len(answer["candidates"]) == 1)
 
 
 def test_a_cause_of_two_rows_does_not_get_every_case_referred():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adjudge_models import InputError, Sheet, parse_recipe, profile
+from adjudge_models import InputError, Sheet, describe_algorithms, parse_recipe, profile
 from tests.support.tables import CREDIT, applicants, codes, fit
 
 ROWS = applicants(200)
@@ -38,6 +38,14 @@ def test_a_learner_refuses_a_goal_it_cannot_reach():
     recipe = parse_recipe({"task": "regression", "target": "rate", "algorithm": "logistic"})
     with pytest.raises(InputError, match="cannot learn regression"):
         recipe.check(PROFILE)
+
+
+def test_an_algorithm_is_offered_for_the_tasks_that_can_use_it():
+    tasks = {algorithm["name"]: algorithm["tasks"] for algorithm in describe_algorithms()}
+    assert tasks["logistic"] == ["credit", "fraud", "diagnosis", "classification"]
+    assert tasks["boosting"] == [*tasks["logistic"], "regression", "forecast"]
+    assert tasks["version_space"] == ["classification"]
+    assert tasks["som"] == ["segmentation"]
 
 
 def test_rows_without_a_target_are_left_out_and_counted():

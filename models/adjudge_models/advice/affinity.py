@@ -56,7 +56,8 @@ class Affinity(WhatIf, frozen=True):
 
     def _cross(self, pipeline: Pipeline, customers: Sheet) -> tuple[Reading, list[Notice]]:
         """The customers as the model reads them, each with the product's columns."""
-        given, offered = set(map(fold, self.record)), set(map(fold, customers.columns))
+        given = set(map(fold, self.record))
+        offered = set(map(fold, customers.columns))
         scored = pipeline.schema.scored
         own = [column for column in scored if fold(column.name) in given]
         if not own:

@@ -37,7 +37,8 @@ class Recommendation(WhatIf, frozen=True):
         self.check_model(pipeline)
         reading = self._read(pipeline)
         predicted = self.predict(pipeline, reading)
-        worths, sign = self._worths(predicted), 1 if self.goal == "max" else -1
+        worths = self._worths(predicted)
+        sign = 1 if self.goal == "max" else -1
         nets = worths * predicted.values - sign * np.array([o.cost for o in self.options])
         ranked = [
             {

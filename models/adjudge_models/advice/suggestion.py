@@ -78,7 +78,8 @@ class Suggestion(Spec, frozen=True):
         reading = reader.read_sheet(pool.take(rows), reader.conventions_of(pool))
         readable = np.delete(np.arange(len(rows)), list(reading.faults))
         if reading.faults:
-            fault = reading.faults[first := min(reading.faults)][0]
+            first = min(reading.faults)
+            fault = reading.faults[first][0]
             message = (
                 f"{len(reading.faults):,} of the rows cannot be read. The first is row "
                 f"{rows[first]}, {fault['field']}: {fault['message']}"
@@ -110,7 +111,8 @@ def _labelled(pool: Sheet, target: LabelColumn) -> Flags:
 
 def _embed(encoder: Encoder, table: Table, random: np.random.Generator) -> Floats:
     """The rows as the model sees them, projected at random, which keeps distances roughly."""
-    design, points = encoder.transform(table), np.zeros((len(table), _DIMENSIONS))
+    design = encoder.transform(table)
+    points = np.zeros((len(table), _DIMENSIONS))
     for feature, values in zip(encoder.features, design.dense.T, strict=False):
         distinct, codes = np.unique(values, return_inverse=True)
         if feature.levels:
@@ -125,7 +127,8 @@ def _embed(encoder: Encoder, table: Table, random: np.random.Generator) -> Float
 
 def _spread(points: Floats, doubts: Floats, count: int) -> Ints:
     """From the first point on, the one with the most doubt times distance to those chosen."""
-    squares, gaps = (points * points).sum(axis=1), np.full(len(points), np.inf)
+    squares = (points * points).sum(axis=1)
+    gaps = np.full(len(points), np.inf)
     chosen, is_free = [0], np.ones(len(points), bool)
     while len(chosen) < min(count, len(points)):
         last = chosen[-1]

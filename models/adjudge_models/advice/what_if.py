@@ -67,7 +67,8 @@ class WhatIf(Spec, frozen=True):
         answers = pipeline.judge.answer(reading, "none")
         if self.label is not None:
             raise InputError.at("label", "This model predicts a value, so leave the label out.")
-        values, intervals = [a["value"] for a in answers], [a.get("interval") for a in answers]
+        values = [a["value"] for a in answers]
+        intervals = [a.get("interval") for a in answers]
         if not isinstance(values[0], dict):
             own = pipeline.judge.outcome_column(pipeline.schema)
             names = [own.name if own else "value"]

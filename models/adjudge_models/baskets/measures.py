@@ -15,7 +15,8 @@ def measure(
     rules: AssociationRules, purchases: Purchases, codes: Ints, count: int, level: float, seed: int
 ) -> Findings:
     """Each basket has two items or more. `codes` gives the rules' code for each of their items."""
-    results, hidden_at = [], np.random.default_rng(seed).integers(purchases.sizes).tolist()
+    results = []
+    hidden_at = np.random.default_rng(seed).integers(purchases.sizes).tolist()
     for items, at in zip(purchases.lists(codes), hidden_at, strict=True):
         hidden, shown = items.pop(at), set(items)
         offered = rules.suggest(shown, count)
@@ -26,7 +27,8 @@ def measure(
     for name, share in zip(MEASURES, outcomes.mean(axis=1), strict=False):
         findings.add(name, share, wilson(share, len(results), level))
     gains = outcomes[0] - outcomes[1]
-    gain, margin = gains.mean(), Sample.of(len(gains), None, level).margin(gains)
+    gain = gains.mean()
+    margin = Sample.of(len(gains), None, level).margin(gains)
     findings.add("gain", gain, (max(gain - margin, -1), min(gain + margin, 1)))
     if not gain > margin:
         message = "The rules are not clearly better than suggesting the most popular items."

@@ -127,7 +127,8 @@ def _ranked(purchases: Purchases, kept: Ints) -> tuple[Ints, Ints]:
     width = len(purchases.column.labels)
     ranks = np.full(width, -1)
     ranks[kept] = np.arange(len(kept))
-    items, floors = ranks[purchases.items], np.arange(len(purchases) + 1) * width
+    items = ranks[purchases.items]
+    floors = np.arange(len(purchases) + 1) * width
     pairs = np.sort((np.repeat(floors[:-1], purchases.sizes) + items)[items >= 0])
     return pairs % width, np.searchsorted(pairs, floors)
 

@@ -47,14 +47,14 @@ class Derivation(Spec, frozen=True):
             for at, condition in later.items():
                 find_column(condition.column, [*origins, *added], f"where.{at}.column")
             joined = Source(Sheet(added), {})
-            still = np.flatnonzero(_some(joined.meeting(later.items()))) if later else None
-            places = np.arange(len(rows)) if still is None else still
+            places = np.arange(len(rows))
+            if later:
+                places = places[_some(joined.meeting(later.items()))]
             origins = dict.fromkeys(sheet.columns, (table, rows[places]))
             origins |= dict.fromkeys(added, (joined, places))
         columns = {}
-        for name in dict.fromkeys(
-            find_column(n, origins, "columns") for n in self.columns or origins
-        ):
+        wanted = [find_column(name, origins, "columns") for name in self.columns or origins]
+        for name in dict.fromkeys(wanted):
             source, chosen = origins[name]
             columns[name], found = carry(
                 name, source.sheet.columns[name], source.typed(name), chosen

@@ -142,7 +142,8 @@ def _keys(source: Source, name: str, known: dict[str, int]) -> Floats:
     cells = source.sheet.columns[name].spelled_out()
     values = np.full(len(cells.spellings) + 1, np.nan)
     values[cells.spelling_codes] = source.settled(name).values
-    meanings, strays = np.full(len(cells.spellings), np.nan), set(typed.strays)
+    meanings = np.full(len(cells.spellings), np.nan)
+    strays = set(typed.strays)
     for index, (text, value) in enumerate(zip(cells.spellings, values.tolist(), strict=False)):
         # As a number, a code would lose its leading zeros or its last digits.
         if index in strays or (typed.type == "number" and text.strip().isdigit()):

@@ -25,7 +25,8 @@ def pick(cells: Cells, rows: Ints) -> Cells:
 
 def carry(name: str, cells: Cells, was: Typed, rows: Ints) -> tuple[Cells, list[Notice]]:
     """These rows of a column: as they were spelled, unless they would then read differently."""
-    picked, meant = pick(cells, rows), np.append(was.values, np.nan)[rows]
+    picked = pick(cells, rows)
+    meant = np.append(was.values, np.nan)[rows]
     if was.ambiguity or np.isnan(meant).all():
         return picked, []
     now = read_column(name, picked)
@@ -46,7 +47,8 @@ def written(column: Column, values: Floats) -> Cells:
     unit = column.unit if isinstance(column, NumberColumn) else None
     if unit == "":
         return Cells(values, None, [])
-    filled, codes = ~np.isnan(values), np.full(len(values), -1, np.int32)
+    filled = ~np.isnan(values)
+    codes = np.full(len(values), -1, np.int32)
     distinct, codes[filled] = np.unique(values[filled], return_inverse=True)
     texts = [_amount(x, unit) if unit else column.write(x) for x in distinct.tolist()]
     return Cells(None, codes, texts)

@@ -44,7 +44,8 @@ class Source:
 
     def settled(self, name: str) -> Typed:
         """A column whose values are about to be relied on."""
-        if why := (typed := self.typed(name)).ambiguity:
+        typed = self.typed(name)
+        if why := typed.ambiguity:
             remedy = why.replace("Set columns.", f"Set {self._prefix}read.")
             remedy = remedy.replace("set columns.", f"set {self._prefix}read.")
             raise InputError.at(name, f"This column is ambiguous. {remedy}")
@@ -54,7 +55,8 @@ class Source:
         """The rows that meet them all. Each comes with its place in `where`."""
         kept = np.ones(self.sheet.rows, bool)
         for place, condition in conditions:
-            typed = self.settled(name := self.find(condition.column, f"where.{place}.column"))
+            name = self.find(condition.column, f"where.{place}.column")
+            typed = self.settled(name)
             check = condition.on({name: typed.column}, f"{self._prefix}where.{place}")
             kept &= check.holds(Table([typed.column], typed.values[:, None]))
         return kept

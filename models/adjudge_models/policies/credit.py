@@ -113,11 +113,12 @@ class CreditPolicy(Spec, frozen=True):
         at_steps = np.searchsorted(approved, np.arange(1, _TABLE_STEPS + 1) / _TABLE_STEPS - 1e-9)
         for last in np.unique(np.searchsorted(ordered, ordered[at_steps], "right") - 1).tolist():
             line = Line.at(float(np.nextafter(ordered[last], 1)), self.scale)
-            rates = {"approval_rate": approved[last], "bad_rate": bad[last] / approved[last]}
-            table.append(
-                line.describe()
-                | {k: float(v) for k, v in (rates | {"profit": profit[last]}).items()}
-            )
+            figures = {
+                "approval_rate": float(approved[last]),
+                "bad_rate": float(bad[last] / approved[last]),
+                "profit": float(profit[last]),
+            }
+            table.append(line.describe() | figures)
         return table
 
 

@@ -85,7 +85,8 @@ class Tariff:
 
     def best_threshold(self, risks: Floats, sizes: Floats, truth: Floats, weights: Floats) -> float:
         """The one probability from which blocking would have cost least on these rows."""
-        costs, order = self.costs(truth, sizes), np.argsort(-risks, kind="stable")
+        costs = self.costs(truth, sizes)
+        order = np.argsort(-risks, kind="stable")
         saved = np.cumsum((weights * (costs[APPROVE] - costs[REFUSE]))[order])
         ends = np.flatnonzero(np.append(np.diff(risks[order]) != 0, True))
         best = ends[saved[ends].argmax()]

@@ -92,15 +92,12 @@ class Limits:
         def accepted(rows: Ints, steps: Floats) -> Flags:
             values = np.repeat(table.values[rows], steps.shape[1], axis=0)
             values[:, position] = steps.ravel() / per_unit
-            return approves(Table(table.columns, values, table.unseen, table.texts)).reshape(
-                steps.shape
-            )
+            probes = Table(table.columns, values, table.unseen, table.texts)
+            return approves(probes).reshape(steps.shape)
 
-        first, last = (
-            max(1, np.ceil((column.low - width) * per_unit)),
-            np.floor(top * per_unit + 1e-6),
-        )
-        rows = np.arange(len(table) * (first <= last))
+        first = max(1, np.ceil((column.low - width) * per_unit))
+        last = np.floor(top * per_unit + 1e-6)
+        rows = np.arange(len(table) if first <= last else 0)
         own = np.nan_to_num(np.floor(table.values[rows, position] * per_unit)).clip(first, last)
         # A rule may refuse small amounts too, so the search starts from several.
         steps = np.sort(

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from pydantic import Field
 
+from adjudge_models.arrays import Floats
 from adjudge_models.plain import Spec
 
 
@@ -21,3 +22,6 @@ class Scale(Spec, frozen=True):
     def offset(self) -> float:
         """score = offset - factor * the log-odds of a bad loan"""
         return self.points - self.factor * math.log(self.odds)
+
+    def scores(self, log_odds: Floats) -> Floats:
+        return self.offset - self.factor * log_odds

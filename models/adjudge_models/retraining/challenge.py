@@ -51,7 +51,8 @@ class Challenge:
         except InputError as error:
             return impossible(f"The live version cannot score these rows. {error}")
         prepared = recipe.prepare(sheet)
-        rows, whole = np.asarray(prepared.lesson.rows) - 1, prepared.splitter
+        rows = np.asarray(prepared.lesson.rows) - 1
+        whole = prepared.splitter
         among = np.flatnonzero(unseen[rows])
         is_feedback = rows[among] >= sheet.rows - len(decisions)
         if whole.time is None and is_feedback.any():

@@ -45,7 +45,9 @@ def duel(
     distinct, cases = np.unique(cases[rows], return_inverse=True)
     if len(distinct) < FEWEST_CASES:
         return None
-    live, new, shares = live[rows], new[rows], weights[rows] / weights[rows].sum()
+    live = live[rows]
+    new = new[rows]
+    shares = weights[rows] / weights[rows].sum()
     mean = float(shares @ (new - live))
     # Each case's pull on the weighted mean. With equal, separate rows it is their own difference.
     pulls = mean + len(distinct) * np.bincount(cases, shares * (new - live - mean))

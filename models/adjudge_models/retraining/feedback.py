@@ -29,7 +29,6 @@ from adjudge_models.tasks.supervised import Supervised
 from adjudge_models.velocity.features import Velocity
 
 _MOST_LACKING = 0.05
-_TURNED_AWAY = ("decline", "block")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,31 +110,6 @@ def _served_velocity(
     return served, notices
 
 
-def account(added: int, unlabelled: dict[str, int]) -> tuple[dict[str, Any], list[Notice]]:
-    """What a report says of its feedback, given how many of each decision have no outcome."""
-    declined = sum(unlabelled.get(decision, 0) for decision in _TURNED_AWAY)
-    waiting = sum(unlabelled.values()) - declined
-    notices = []
-    if not added:
-        message = "No decision of this model has an outcome yet, so the dataset stands alone."
-        notices.append(notice("no_feedback", message))
-    if declined:
-        message = (
-            f"{declined:,} declined or blocked cases have no outcome, and were left out. The "
-            "feedback describes the cases that were let through, not all who come: its bad rate "
-            "is likely too low, its ranking figures are for a narrower group, and it cannot show "
-            "how a version does on the cases that an earlier one turned away."
-        )
-        notices.append(notice("declined_without_outcome", message))
-    if waiting:
-        message = (
-            f"{waiting:,} decisions that were not turned away have no outcome yet. They were left "
-            "out, not counted as good. If bad outcomes arrive sooner, the bad rate is too high."
-        )
-        notices.append(notice("awaiting_outcome", message))
-    return {"rows": added, "declined": declined, "without_outcome": unlabelled}, notices
-
-
 @dataclass(frozen=True)
 class _Run:
     """Consecutive records that one version served. All names are folded."""
@@ -202,9 +176,11 @@ def _check_units(served: NumberColumn, own: NumberColumn) -> None:
 
 def _fill(role: str, own: Typed, values: list[Any], cases: Sequence[Case]) -> tuple[list[Any], str]:
     if role == "weight":
-        fillers, how = [float(np.nanmean(own.values))] * len(cases), "the dataset's mean weight"
+        fillers = [float(np.nanmean(own.values))] * len(cases)
+        how = "the dataset's mean weight"
     elif own.type == "date":
-        fillers, how = [float(int(case.time)) for case in cases], "the time of the decision"
+        fillers = [float(int(case.time)) for case in cases]
+        how = "the time of the decision"
     else:
         last = max([float(np.nanmax(own.values)), *(v for v in values if v is not None)])
         fillers = [last + 1 + place for place in range(len(cases))]
@@ -220,9 +196,13 @@ def _extended(cells: Cells, own: Typed, values: list[Any]) -> Cells:
             cells = Cells.of([None if math.isnan(v) else write_date(v) for v in own.values])
         values = [None if value is None else write_date(value) for value in values]
     elif isinstance(column, NumberColumn) and column.unit not in ("", "%", *UNITS):
-        digits = [v if v is None else np.format_float_positional(v, trim="-") for v in values]
-        values = [d and f"{d.replace('.', column.decimal_mark)} {column.unit}" for d in digits]
+        values = [None if value is None else _with_unit(value, column) for value in values]
     return _concatenated(cells, Cells.of(values))
+
+
+def _with_unit(value: float, column: NumberColumn) -> str:
+    digits = np.format_float_positional(value, trim="-")
+    return f"{digits.replace('.', column.decimal_mark)} {column.unit}"
 
 
 def _concatenated(first: Cells, second: Cells) -> Cells:

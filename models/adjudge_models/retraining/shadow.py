@@ -58,13 +58,15 @@ def _unserved_features(live: Pipeline, shadow: Pipeline) -> set[str]:
 def _performance(
     live: Pipeline, shadow: Pipeline, labelled: list[Case], total: int, warnings: list[Notice]
 ) -> dict[str, Any] | None:
-    why, test = f"Under {FEWEST_CASES} decisions that both can score have an outcome.", None
+    why = f"Under {FEWEST_CASES} decisions that both can score have an outcome."
+    test = None
     if not are_comparable(live, shadow):
         why = "The two do not predict the same target."
     elif _unserved_features(live, shadow):
         why = "The shadow has velocity features that the live version does not serve."
     elif labelled:
-        records, outcomes = [c.record for c in labelled], Cells.of([c.outcome for c in labelled])
+        records = [c.record for c in labelled]
+        outcomes = Cells.of([c.outcome for c in labelled])
         try:
             before, after = (
                 losses(p, p.reader.read_records(records), Sheet({str(target_of(p)): outcomes}))

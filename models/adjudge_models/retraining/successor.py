@@ -33,7 +33,8 @@ def retrain(
 ) -> Trained:
     """`cases` have outcomes and come oldest first. With a `rival` the report has a `challenge`."""
     joined = join(dataset, recipe, cases)
-    sheet, ids = joined.sheet, np.array([case.id for case in cases], np.int64)
+    sheet = joined.sheet
+    ids = np.array([case.id for case in cases], np.int64)
     challenge = Challenge.of(rival, sheet, joined.recipe, ids) if rival else None
     held = challenge.held if challenge else np.empty(0, np.int64)
     provenance = Provenance(dataset.rows, ids, [case.outcome for case in cases], held)

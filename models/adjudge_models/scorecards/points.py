@@ -62,10 +62,8 @@ def points_table(pipeline: Pipeline) -> PointsTable:
         raise _no_scorecard()
     scale = judge.scale if isinstance(judge, CreditJudge) else Scale()
     *weights, intercept = (member.slope * model.regression.weights[:, 0]).tolist()
-    names, steps = (
-        [c.name for c in pipeline.schema.scored],
-        predictor.encoders[member.encoder].steps,
-    )
+    names = [c.name for c in pipeline.schema.scored]
+    steps = predictor.encoders[member.encoder].steps
     characteristics = [
         ColumnPoints(
             name=step.feature.name,

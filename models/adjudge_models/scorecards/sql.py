@@ -49,13 +49,12 @@ def _term(scored: ColumnPoints, column: Column) -> str:
             source = f"SELECT {_WITHOUT_LAST_ZEROS} AS value FROM ({source})"
         cases = list(_label_cases(scored.bins, column))
     elif isinstance(column, NumberColumn):
-        source, cases = f"SELECT {cell} AS value", list(_number_cases(scored.bins, column))
+        source = f"SELECT {cell} AS value"
+        cases = list(_number_cases(scored.bins, column))
     else:
         until = f"record.{_name(scored.until or scored.column)}"
-        source, cases = (
-            f"SELECT {_ISO_DATE.format(cell)} AS value, {_ISO_DATE.format(until)} AS until",
-            list(_date_cases(scored, column)),
-        )
+        source = f"SELECT {_ISO_DATE.format(cell)} AS value, {_ISO_DATE.format(until)} AS until"
+        cases = list(_date_cases(scored, column))
     whens = [f"\n      WHEN {when} THEN {'NULL' if then is None else then}" for when, then in cases]
     return f"(SELECT CASE{''.join(whens)}\n    END FROM ({source}))"
 

@@ -60,15 +60,23 @@ class Forecaster:
         smoothings = [Smoothing.fit(values, season)]
         for series in history[1:]:
             smoothings.append(Smoothing.fit(series, find_season(series, method.grid.seasons)))
-        multiplies, lags = smoothings[0].forms[0].multiplies, method.lags_for(count, season)
+        multiplies = smoothings[0].forms[0].multiplies
+        lags = method.lags_for(count, season)
         table = LagTable.of(values, method.grid, season, lags, multiplies)
         others = _carry_on(history, smoothings, len(values))
         regression = LagRegression.fit(table, values, others, method.learner, run)
         return cls(season, smoothings, regression, 0.0 if np.nanmin(values) >= 0 else -np.inf)
 
+    @property
+    def multiplies(self) -> bool:
+        """Whether any part takes the season as a factor, which a negative value cannot bear."""
+        forms = self.smoothings[0].forms
+        return self.regression.table.multiplies or any(form.multiplies for form in forms)
+
     def parts(self, history: Floats, start: int, count: int) -> Floats:
         """From `start` on: the smoothing, the regression, and the smoothing's deviation."""
-        values, others = history[0, :start], _carry_on(history, self.smoothings, start + count)
+        values = history[0, :start]
+        others = _carry_on(history, self.smoothings, start + count)
         smoothed, deviation = self.smoothings[0].forecast(values, count)
         return np.array([smoothed, self.regression.forecast(values, others, count), deviation])
 
@@ -84,7 +92,8 @@ class Forecaster:
     def taught_by(self, parts: Floats, truth: Floats, method: Method) -> "Forecaster":
         """With the blend and the intervals that these earlier forecasts call for."""
         known = ~np.isnan(truth)
-        errors, count = (parts[:2, known] - truth[known]) / parts[2, known], int(known.sum())
+        errors = (parts[:2, known] - truth[known]) / parts[2, known]
+        count = int(known.sum())
         # Errors of overlapping forecasts say much the same, so each counts for a quarter, beside
         # four made-up errors of just the size that the smoothing expects.
         losses = ((errors**2).sum(axis=1) / 4 + 4) ** 3
@@ -106,7 +115,8 @@ def fit_and_test(
     origins = np.unique(known[np.linspace(first, len(known) - 1, _ORIGINS).astype(int) - 1] + 1)
     parts, steps, tests = np.empty((3, 0)), np.empty(0, np.int64), []
     for turn, origin in enumerate(origins.tolist()):
-        past, ahead = history[:, :origin], np.arange(origin, min(origin + horizon, known[-1] + 1))
+        past = history[:, :origin]
+        ahead = np.arange(origin, min(origin + horizon, known[-1] + 1))
         if turn % _ORIGINS_A_FIT == 0:
             run.progress(0.2 + 0.8 * turn / len(origins))
             fitted = Forecaster.fit(past, method, replace(run, progress=lambda _: None))
@@ -114,7 +124,8 @@ def fit_and_test(
         taught = fitted.taught_by(parts[:, seen], history[0, steps[seen]], method)
         found = fitted.parts(past, origin, len(ahead))
         tests.append(Forecasts(origin, taught.blend(found)))
-        parts, steps = np.hstack([parts, found]), np.concatenate([steps, ahead])
+        parts = np.hstack([parts, found])
+        steps = np.concatenate([steps, ahead])
     return whole.taught_by(parts, history[0, steps], method), tests
 
 

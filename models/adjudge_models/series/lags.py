@@ -146,11 +146,13 @@ class LagRegression:
     def forecast(self, values: Floats, others: Floats, count: int) -> Floats:
         """`others` reach to the end of the forecast."""
         table, steps = self.table, len(values) + np.arange(count)
-        known, width = carry_forward(table.remainder(values)), len(table.lags)
+        known = carry_forward(table.remainder(values))
+        width = len(table.lags)
         path = np.concatenate([known, np.empty(count)])
         rows = np.hstack([np.empty((count, width + 1)), table.context(others, steps)])
         # Feeding on its own answers, an unstable fit would grow without end.
-        low, high = known.min() - np.ptp(known) - 1, known.max() + np.ptp(known) + 1
+        low = known.min() - np.ptp(known) - 1
+        high = known.max() + np.ptp(known) + 1
         for step, row in zip(steps.tolist(), rows, strict=True):
             earlier = path[step - table.lags]
             recent = row[width] = earlier.sum() / width

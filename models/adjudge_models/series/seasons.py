@@ -61,7 +61,8 @@ def season_effects(values: Floats, season: int, multiplies: bool) -> Floats:
     if season == 1:
         return np.full(1, float(multiplies))
     steps = np.flatnonzero(~np.isnan(values))
-    whole, half = np.interp(np.arange(len(values)), steps, values[steps]), season // 2
+    whole = np.interp(np.arange(len(values)), steps, values[steps])
+    half = season // 2
     sums = np.concatenate([[0.0], whole.cumsum()])
     trend = (sums[season:] - sums[:-season]) / season
     trend = trend if season % 2 else (trend[1:] + trend[:-1]) / 2

@@ -36,7 +36,8 @@ class Smoothing:
             effects = season_effects(values, season, multiplies)
             plain = without_season(values, effects, multiplies)
             known = plain[~np.isnan(plain)]
-            slope, noise = line_through(plain)[1], float(np.diff(known).std()) + 1e-9
+            slope = line_through(plain)[1]
+            noise = float(np.diff(known).std()) + 1e-9
             start = np.concatenate([[known[0] - slope, slope], effects])
             for trend, settings in _SETTINGS.items():
                 rates, first = search(values, start, trend, multiplies, noise)

@@ -179,7 +179,8 @@ class Recipe(Spec, ABC, frozen=True):
 def unmet(require: dict[str, float], metrics: dict[str, float | None]) -> list[str]:
     misses = []
     for name, bar in require.items():
-        value, is_loss = metrics.get(name), name.rpartition(".")[2] in LOWER_IS_BETTER
+        value = metrics.get(name)
+        is_loss = name.rpartition(".")[2] in LOWER_IS_BETTER
         if value is None:
             misses.append(f"{name} is required, but could not be measured.")
         elif value > bar if is_loss else value < bar:

@@ -26,11 +26,7 @@ from adjudge_models.learners.base import Goal
 from adjudge_models.numerics.run import Run
 from adjudge_models.tasks.algorithms import Algorithm, check_algorithm, check_size
 from adjudge_models.tasks.base import Judge, Outcome, Recipe
-from adjudge_models.tasks.prepared import (
-    Prepared,
-    rows_with_target,
-    sampling_weights,
-)
+from adjudge_models.tasks.prepared import Prepared, rows_with_target, sampling_weights
 from adjudge_models.tasks.roles import Roles, assign_roles, column_settings, is_text
 from adjudge_models.tasks.training_table import TrainingTable
 from adjudge_models.velocity.features import Velocity
@@ -109,13 +105,13 @@ class Supervised(Recipe, frozen=True):
         return velocity.extend(sheet), velocity
 
     def _check_velocity(self, columns: list[ColumnProfile]) -> None:
-        named = self._named()
-        check_velocity(self.velocity, named, columns, self.columns)
+        check_velocity(self.velocity, self._named(), columns, self.columns)
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         prepared = self.prepare(sheet)
         plan = prepared.splitter.plan(self.validation)
-        return self._outcome(*self._fit(prepared, plan, run), plan.method)
+        prepared, fitted = self._fit(prepared, plan, run)
+        return self._outcome(prepared, fitted, plan.method)
 
     def revise(self, sheet: Sheet, earlier: Outcome) -> Outcome:
         fitted = self._fitted_of(earlier.judge)
@@ -144,7 +140,8 @@ class Supervised(Recipe, frozen=True):
     def _baseline(self, lesson: Lesson, fitted: Fitted, judge: Judge) -> Baseline | None:
         if judge.tracker is None:
             return None
-        weights, score = self._traffic_weights(lesson), judge.tracker.scores_of_margins
+        weights = self._traffic_weights(lesson)
+        score = judge.tracker.scores_of_margins
         rows = some_rows(weights, _ROWS_SCORED_FOR_BASELINE)
         held_out = fitted.tuning.rows, score(fitted.tuning.margins)
         served = rows, score(fitted.predictor.margins(lesson.table.take(rows)))
@@ -213,9 +210,8 @@ class Supervised(Recipe, frozen=True):
         """A record then needs no column that selection dropped."""
         names, encoders = prepared.roles.scored, fitted.predictor.encoders
         used = {position for encoder in encoders for position in encoder.columns.ravel().tolist()}
-        kept = sorted(
-            used | {names.index(n) for n in _always_scored(prepared.roles, prepared.lesson)}
-        )
+        always = {names.index(name) for name in _always_scored(prepared.roles, prepared.lesson)}
+        kept = sorted(used | always)
         predictor = replace(fitted.predictor, encoders=[e.narrowed(kept) for e in encoders])
         return prepared.narrowed([names[i] for i in kept]), replace(fitted, predictor=predictor)
 
@@ -253,9 +249,9 @@ class Supervised(Recipe, frozen=True):
         roles = assign_roles(
             self, columns, named, self._audited(columns), made, self.scores_text and takes_text
         )
-        for name in (
-            n for n in roles.scored if not takes_text and is_text(by_name[n], roles.settings)
-        ):
+        texts = [name for name in roles.scored if is_text(by_name[name], roles.settings)]
+        if texts and not takes_text:
+            name = texts[0]
             message = f"'{self.algorithm.name}' cannot read the free text in '{name}'; try 'auto'."
             raise InputError.at("algorithm", message)
         for role, name in roles.named.items():

@@ -36,8 +36,8 @@ class Classes:
         code = None if event is None else int(column.parse(event))
         if len(counts) > 2 and not against_the_rest:
             return cls(column, column.labels, np.arange(len(counts)), code)
-        if (second := code) is None:
-            second = int(codes[0]) if counts[0] == counts[1] else int(counts.argmin())
+        rarer = int(codes[0]) if counts[0] == counts[1] else int(counts.argmin())
+        second = rarer if code is None else code
         name = column.labels[second]
         other = column.labels[1 - second] if len(counts) == 2 else f"not {name}"
         is_second = (np.arange(len(counts)) == second).astype(np.int64)
@@ -71,12 +71,12 @@ class Classes:
         table = read_column_of(sheet, self.column, "target")
         codes = table.values[:, 0]
         if table.unseen and (len(self.labels) == 2 or not (codes >= 0).any()):
-            self.index(table.unseen[0], self.column.name)
+            self.index(table.unseen[0], self.column.name)  # It raises, and lists the labels.
+        # An unseen label's code is negative, so it counts back from the end of `classes`.
         new = np.arange(len(table.unseen))[::-1] + len(self.labels)
         classes = np.concatenate([self.class_of_code, [np.nan], new])
-        return classes[
-            np.nan_to_num(codes, nan=len(self.class_of_code)).astype(np.int64)
-        ], table.unseen
+        places = np.nan_to_num(codes, nan=len(self.class_of_code)).astype(np.int64)
+        return classes[places], table.unseen
 
 
 def check_classes(name: str, counts: Mapping[str, int], event: Label | None) -> None:

@@ -46,7 +46,8 @@ class TrainingTable:
         return Schema.of(scored, [self.typed[name].column for name in roles.left_out])
 
     def table(self, names: list[str]) -> Table:
-        values, typed = np.empty((self.sheet.rows, len(names))), [self._scored[n] for n in names]
+        values = np.empty((self.sheet.rows, len(names)))
+        typed = [self._scored[n] for n in names]
 
         def fill(rows: slice) -> None:
             # Piece by piece, so that turning columns into rows stays within the cache.

@@ -255,7 +255,8 @@ class Velocity:
         key_of = {text: label_key(text) for text in set(labels.unseen)}
         unseen = [key_of[text] for text in labels.unseen]
         keys = {c.name: _keys(c, v, unseen) for c, v in _by_column(labels)}
-        times, nothing = amounts[self.numbers[0].name], [None] * len(numbers)
+        times = amounts[self.numbers[0].name]
+        nothing = [None] * len(numbers)
         by_group: list[list[Event]] = []
         for group in self.groups:
             values = [

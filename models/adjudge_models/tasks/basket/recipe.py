@@ -98,7 +98,8 @@ class Basket(Recipe, frozen=True):
         """Measures rules that were mined without the baskets they are tried on."""
         order = np.random.default_rng(run.seed).permutation(len(purchases))
         is_held = order < min(len(purchases) // 5, _MOST_HELD_OUT)
-        judged, findings = purchases.where(is_held & (purchases.sizes > 1)), Findings()
+        judged = purchases.where(is_held & (purchases.sizes > 1))
+        findings = Findings()
         if not len(judged):
             findings.undefined(list(MEASURES), "no held-out basket has two items")
             return findings, 0

@@ -24,6 +24,7 @@ from adjudge_models.tasks.base import Answer, Explain, RecordJudge
 MOST_STEPS = 20_000
 LONGEST_HORIZON = 1_000
 _MOST_LOGGED = 500_000
+_MOST_WARNED = 10
 
 
 @stored("forecast")
@@ -131,7 +132,7 @@ class ForecastJudge(RecordJudge):
                 "time": self.grid.write(time),
                 "value": value,
                 "interval": interval,
-                "warnings": notices + far * (step > self.horizon),
+                "warnings": notices + (far if step > self.horizon else []),
             }
             for step, time, (value, *interval) in zip(steps, times, paths.T.tolist(), strict=True)
         ]
@@ -139,10 +140,10 @@ class ForecastJudge(RecordJudge):
     def _with_records(self, records: list[Any]) -> tuple[Floats, list[Notice]]:
         reading = self._reader.read_records(records)
         reading.raise_faults()
-        history, target = self._with_rows(reading.table.values), self.columns[1].name
-        notices = list({n["field"]: n for row in reading.notices.values() for n in row}.values())[
-            :10
-        ]
+        history = self._with_rows(reading.table.values)
+        target = self.columns[1].name
+        by_field = {found["field"]: found for row in reading.notices.values() for found in row}
+        notices = list(by_field.values())[:_MOST_WARNED]
         start, end = end_of(self.history), end_of(history)
         if gaps := int(np.isnan(history[0, start:end]).sum()):
             message = f"{gaps:,} steps since training have no value. Send them too, if you can."
@@ -167,12 +168,11 @@ class ForecastJudge(RecordJudge):
         history[:, :length] = self.history
         given = (rows[:, 1:] / self.scales).T
         history[:, steps] = np.where(np.isnan(given), history[:, steps], given)
-        if self.forecaster.regression.table.multiplies or any(
-            form.multiplies for form in self.forecaster.smoothings[0].forms
-        ):
-            for time in rows[rows[:, 1] < 0, 0][:1]:
-                message = f"It is negative at {self.grid.write(time)}, unlike in training. Retrain."
-                raise InputError.at(self.columns[1].name, message)
+        negative = rows[rows[:, 1] < 0, 0]
+        if len(negative) and self.forecaster.multiplies:
+            when = self.grid.write(negative[0])
+            message = f"It is negative at {when}, unlike in training. Retrain."
+            raise InputError.at(self.columns[1].name, message)
         return history
 
     @cached_property

@@ -71,8 +71,16 @@ class Forecast(Recipe, frozen=True):
         columns = [source.typed[name].column for name in names]
         columns[2:] = [replace(column, has_missing=True) for column in columns[2:]]
         judged = max(test.paths.shape[1] for test in tests)
-        fitted = grid, history, scales, forecaster, horizon, self.algorithm.name
-        judge = ForecastJudge(columns, list(sheet.columns), *fitted)
+        judge = ForecastJudge(
+            columns=columns,
+            known=list(sheet.columns),
+            grid=grid,
+            history=history,
+            scales=scales,
+            forecaster=forecaster,
+            horizon=horizon,
+            algorithm=self.algorithm.name,
+        )
         report = judge_forecasts(tests, history[0], forecaster.season, scales[0])
         if judged < horizon:
             message = f"The series is too short to judge more than {judged} steps ahead."

@@ -67,7 +67,7 @@ class CreditJudge(ScreeningJudge):
     def decide(self, table: Table, margins: Floats) -> tuple[Ints, Ints]:
         """Each row's action, and its cause if that is a rule or a limit."""
         risks = sigmoid(margins)
-        actions = band_of(risks, self._scores(margins), self.cutoff, self.review)
+        actions = band_of(risks, self.scale.scores(margins), self.cutoff, self.review)
         causes = self.forcing.apply(table, actions)
         for index, broken in enumerate(self.limits.broken(table, risks) if self.limits else ()):
             held = broken & (actions == APPROVE)
@@ -79,9 +79,8 @@ class CreditJudge(ScreeningJudge):
         actions, causes = self.decide(reading.table, margins)
         answers = self._answers(reading, sigmoid(margins), actions)
         amounts = self._max_amounts(reading, actions)
-        for answer, score, most in zip(
-            answers, self._scores(margins).tolist(), amounts, strict=True
-        ):
+        scores = self.scale.scores(margins).tolist()
+        for answer, score, most in zip(answers, scores, amounts, strict=True):
             answer["score"], answer["max_amount"] = score, most
         self._explain(answers, reading, explain, actions, causes, self.scale.factor)
         return answers
@@ -118,9 +117,6 @@ class CreditJudge(ScreeningJudge):
                 outcomes = actions == APPROVE, is_bad == 1, weights, self.classifier.level
                 report["fairness"][name] = fairness(typed, *outcomes, is_age(profile_column(typed)))
 
-    def _scores(self, margins: Floats) -> Floats:
-        return self.scale.offset - self.scale.factor * margins
-
     def _approves(self, table: Table) -> Flags:
         margins = self.classifier.predictor.margins(table)[:, 0]
         return np.asarray(self.decide(table, margins)[0] == APPROVE)
@@ -132,7 +128,9 @@ class CreditJudge(ScreeningJudge):
         asked = np.where(actions == APPROVE, table.values[:, table.position(name)], 0)
         largest = np.fmax(self.limits.largest(table, self._approves), asked)
         for row, doubts in reading.doubts.items():
-            largest[row] *= all(doubt["field"] == name for doubt in doubts)
+            # A doubt about the amount alone goes away with a smaller amount.
+            if any(doubt["field"] != name for doubt in doubts):
+                largest[row] = 0
         return list(largest.tolist())
 
 
@@ -155,9 +153,8 @@ class Credit(Classifying, frozen=True):
 
     def _protected(self, column: ColumnProfile) -> str | None:
         """An age can be scored only by a model that never marks the older down."""
-        if is_age(column) and not (
-            column.type == "number" and self.algorithm.capabilities.monotone
-        ):
+        can_keep_direction = column.type == "number" and self.algorithm.capabilities.monotone
+        if is_age(column) and not can_keep_direction:
             return "age"
         return protected_attribute(column)
 
@@ -167,7 +164,8 @@ class Credit(Classifying, frozen=True):
         return self.audit + evident
 
     def _roles(self, columns: list[ColumnProfile], rows: int) -> Roles:
-        roles, names = super()._roles(columns, rows), [column.name for column in columns]
+        roles = super()._roles(columns, rows)
+        names = [column.name for column in columns]
         check_rules(self.policy.rules, columns, roles)
         self._check_policy(names)
         if not self.algorithm.capabilities.monotone:
@@ -194,7 +192,7 @@ class Credit(Classifying, frozen=True):
     def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
         risks = sigmoid(tuning.margins[:, 0])
         cutoff, review = self.policy.lines(risks, tuning.weights)
-        scores = self.policy.scale.offset - self.policy.scale.factor * tuning.margins[:, 0]
+        scores = self.policy.scale.scores(tuning.margins[:, 0])
         bands = band_of(risks, scores, cutoff, review)
         return CreditJudge(
             classifier=classifier,

@@ -34,7 +34,8 @@ class DiagnosisJudge(ClassJudge):
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
         margins = self.classifier.predictor.margins(reading.table)
-        shares, labels = probabilities(margins), self.classifier.classes.label_array
+        shares = probabilities(margins)
+        labels = self.classifier.classes.label_array
         answers, order = self._ranked(shares)
         candidates, actions = self._decide(shares)
         actions[list(reading.doubts)] = _REFER
@@ -54,15 +55,17 @@ class DiagnosisJudge(ClassJudge):
         return answers
 
     def policy_summary(self) -> dict[str, Any]:
-        labels, costs, checks = self.classifier.classes.labels, self.costs, self.check_costs
+        labels, costs = self.classifier.classes.labels, self.costs
+
+        def by_label(values: Floats | None) -> dict[str, float] | None:
+            return None if values is None else dict(zip(labels, values.tolist(), strict=True))
+
         return {
             "coverage": self.coverage,
-            "candidate_from": dict(zip(labels, self.bars.tolist(), strict=True)),
+            "candidate_from": by_label(self.bars),
             "referral_cost": None if costs is None else float(costs[0, 0]),
             "costs": None if costs is None else costs[:, 1:].tolist(),
-            "check_costs": None
-            if checks is None
-            else dict(zip(labels, checks.tolist(), strict=True)),
+            "check_costs": by_label(self.check_costs),
         }
 
     def assess(self, cases: Cases, report: dict[str, Any]) -> None:
@@ -116,8 +119,8 @@ class Diagnosis(Classifying, frozen=True):
 
     def _check_labels(self, classes: Classes) -> None:
         super()._check_labels(classes)
-        self._costs(classes)
-        self._check_costs(classes)
+        self._costs_of_actions(classes)
+        self._costs_of_checks(classes)
 
     def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
         nothing = np.zeros(len(prepared.schema.scored))
@@ -126,17 +129,17 @@ class Diagnosis(Classifying, frozen=True):
             reasoner=Reasoner.of(nothing, tuning.table, "all cases", prepared.roles.settings),
             coverage=self.policy.coverage,
             bars=self.policy.bars(probabilities(tuning.margins), tuning.truth.astype(np.int64)),
-            costs=self._costs(classifier.classes),
-            check_costs=self._check_costs(classifier.classes),
+            costs=self._costs_of_actions(classifier.classes),
+            check_costs=self._costs_of_checks(classifier.classes),
         )
 
-    def _costs(self, classes: Classes) -> Floats | None:
+    def _costs_of_actions(self, classes: Classes) -> Floats | None:
         if self.policy.referral_cost is None:
             return None
         matrix = classes.matrix(self.policy.costs or {}, "policy.costs")
         return np.column_stack([np.full(len(matrix), self.policy.referral_cost), matrix])
 
-    def _check_costs(self, classes: Classes) -> Floats | None:
+    def _costs_of_checks(self, classes: Classes) -> Floats | None:
         if self.policy.check_costs is None:
             return None
         costs, setting = np.zeros(len(classes.labels)), "policy.check_costs"

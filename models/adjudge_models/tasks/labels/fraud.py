@@ -39,9 +39,8 @@ class FraudJudge(ScreeningJudge):
         actions = self.tariff.actions(risks, sizes)
         causes = self.forcing.apply(reading.table, actions)
         answers = self._answers(reading, risks, actions)
-        for answer, loss in zip(
-            answers, self.tariff.costs(risks, sizes)[APPROVE].tolist(), strict=True
-        ):
+        losses = self.tariff.costs(risks, sizes)[APPROVE].tolist()
+        for answer, loss in zip(answers, losses, strict=True):
             answer["expected_loss"] = loss
         self._explain(answers, reading, explain, actions, causes)
         return answers
@@ -55,14 +54,14 @@ class FraudJudge(ScreeningJudge):
         sizes = self.tariff.sizes(_amounts(cases.table, self.amount))
         actions = self.tariff.actions(risks, sizes)
         self.forcing.apply(cases.table, actions)
-        costs, frauds = self.tariff.costs(cases.truth, sizes), weights * cases.truth
+        costs = self.tariff.costs(cases.truth, sizes)
+        frauds = weights * cases.truth
         spent = float(weights @ np.choose(actions, costs))
         by_threshold = np.where(risks >= self.single_threshold, costs[REFUSE], costs[APPROVE])
         stopped = np.choose(actions, (1.0, self.tariff.catch_rate, 0.0))
         riskiest = np.argsort(-risks, kind="stable")
-        riskiest = riskiest[
-            np.cumsum(weights[riskiest]) <= self.review_budget * weights.sum() + 1e-9
-        ]
+        budget = self.review_budget * weights.sum() + 1e-9
+        riskiest = riskiest[np.cumsum(weights[riskiest]) <= budget]
         measures = {
             "block_rate": rate(weights * (actions == REFUSE), weights),
             "review_rate": rate(weights * (actions == REVIEW), weights),
@@ -101,9 +100,11 @@ class Fraud(Classifying, frozen=True):
         return roles
 
     def _judge(self, classifier: Classifier, prepared: Prepared, tuning: Cases) -> ClassJudge:
-        amount, budget = prepared.roles.named.get("amount"), self.policy.review_budget
+        amount = prepared.roles.named.get("amount")
+        budget = self.policy.review_budget
         tariff = self.policy.tariff(_amounts(prepared.lesson.table, amount))
-        risks, sizes = sigmoid(tuning.margins[:, 0]), tariff.sizes(_amounts(tuning.table, amount))
+        risks = sigmoid(tuning.margins[:, 0])
+        sizes = tariff.sizes(_amounts(tuning.table, amount))
         # Reasons set a transaction against ordinary ones.
         good = np.flatnonzero(tuning.truth == tuning.truth.min())
         usual = tuning.table.take(good[:: 1 + len(good) // classifier.predictor.rows_to_explain])

@@ -135,7 +135,8 @@ class ClassJudge(Judge):
 
     def _ranked(self, shares: Floats) -> tuple[list[Answer], Ints]:
         """Answers with `label` and `probabilities`, and each row's classes from the likeliest."""
-        classes, order = self.classifier.classes, np.argsort(-shares, axis=1, kind="stable")
+        classes = self.classifier.classes
+        order = np.argsort(-shares, axis=1, kind="stable")
         ranked = np.take_along_axis(shares, order, axis=1).tolist()
         answers: list[Answer] = [
             {"label": labels[0], "probabilities": dict(zip(labels, row, strict=True))}

@@ -57,7 +57,8 @@ class Classifying(Supervised, frozen=True):
         return "two_classes" if self.needs_event or target.distinct == 2 else "many_classes"
 
     def _answers(self, source: TrainingTable, name: str) -> tuple[Floats, list[str]]:
-        classes, codes = self._classes(source, name), source.typed[name].values
+        classes = self._classes(source, name)
+        codes = source.typed[name].values
         self._check_labels(classes)
         return classes.class_of_code[codes.astype(np.int64)].astype(np.float64), classes.labels
 

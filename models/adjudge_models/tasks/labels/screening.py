@@ -19,6 +19,8 @@ from adjudge_models.tasks.labels.judge import ClassJudge, cite
 from adjudge_models.tasks.labels.tracking import ScreeningTracker
 from adjudge_models.tasks.roles import Roles
 
+_NOTHING_STANDS_OUT = "The risk is too high overall, though no one detail stands out"
+
 
 @dataclass(frozen=True, eq=False)
 class ScreeningJudge(ClassJudge):
@@ -69,9 +71,7 @@ class ScreeningJudge(ClassJudge):
                 others = [reason for reason in reasons if reason["column"] != doubt["field"]]
                 reasons = [cite(doubt["field"], doubt["message"]), *others][:MOST_REASONS]
             if not reasons and actions[row] != APPROVE:
-                reasons = [
-                    cite(None, "The risk is too high overall, though no one detail stands out")
-                ]
+                reasons = [cite(None, _NOTHING_STANDS_OUT)]
             answers[row]["reasons"] = reasons
         if explain == "all":
             self._add_contributions(answers, table, baselines, parts)

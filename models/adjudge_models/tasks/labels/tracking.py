@@ -44,7 +44,9 @@ class ClassTracker(Tracker):
         return truths
 
     def measure(self, answers: Answers, truths: Floats) -> Evaluation:
-        labels, event, shares = self.classes.labels, self.classes.event, self._shares(answers)
+        labels = self.classes.labels
+        event = self.classes.event
+        shares = self._shares(answers)
         evaluation = evaluate_classes(
             truths.astype(np.int64), shares, labels, event=event, level=self.level
         )
@@ -86,7 +88,8 @@ class VerdictTracker(ClassTracker):
         return np.where(margins[:, 0] == 0, 2.0, margins[:, 0] > 0)
 
     def measure(self, answers: Answers, truths: Floats) -> Evaluation:
-        truth, verdicts = truths.astype(np.int64), self.scores(answers).astype(np.int64)
+        truth = truths.astype(np.int64)
+        verdicts = self.scores(answers).astype(np.int64)
         weights = np.ones(len(truth))
         return evaluate_verdicts(truth, verdicts, self.classes.labels, weights, self.level)
 

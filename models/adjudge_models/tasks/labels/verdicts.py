@@ -22,7 +22,8 @@ class VerdictJudge(ClassJudge):
     tracked_by = VerdictTracker
 
     def answer(self, reading: Reading, explain: Explain) -> list[Answer]:
-        predictor, labels = self.classifier.predictor, [*self.classifier.classes.labels, None]
+        predictor = self.classifier.predictor
+        labels = [*self.classifier.classes.labels, None]
         verdicts = _verdicts(predictor.margins(reading.table)).tolist()
         answers: list[Answer] = [{"label": labels[v], "verdict": _VERDICTS[v]} for v in verdicts]
         if explain == "all":
@@ -34,7 +35,8 @@ class VerdictJudge(ClassJudge):
         if judging.losses is not None:
             raise InputError.at("losses", "An undecided answer has no loss, so leave them out.")
         level = judging.level_or(self.classifier.level)
-        truth, labels = cases.truth.astype(np.int64), self.classifier.classes.labels
+        truth = cases.truth.astype(np.int64)
+        labels = self.classifier.classes.labels
         verdicts = _verdicts(cases.margins)
         return dict(evaluate_verdicts(truth, verdicts, labels, cases.weights, level))
 

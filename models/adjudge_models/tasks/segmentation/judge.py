@@ -74,9 +74,8 @@ class SegmentJudge(Judge):
         columns = [schema.by_name[name] for name in self.audit if fold(name) in present]
         audited = [read_column_of(sheet, column, "audit") for column in columns]
         profiles = profile_segments(table, audited, placed.segments, self.model.count, weights)
-        add_keywords(
-            profiles, word_indexes(self.encoder, table, placed.segments, self.model.count, weights)
-        )
+        words = word_indexes(self.encoder, table, placed.segments, self.model.count, weights)
+        add_keywords(profiles, words)
         return {**findings.report(len(table)), "segments": profiles}
 
     def summary(self) -> dict[str, Any]:
@@ -97,7 +96,8 @@ class SegmentJudge(Judge):
 
     def _parts(self, placed: Placed, columns: int) -> Floats:
         """The distance, shared among the columns as its square is."""
-        gaps, dense = placed.points - self.model.units[placed.units], len(self.encoder.steps)
+        gaps = placed.points - self.model.units[placed.units]
+        dense = len(self.encoder.steps)
         squares = np.zeros((len(gaps), columns))
         for feature, column in enumerate(self.encoder.columns[:dense, 0]):
             squares[:, column] += gaps[:, feature] ** 2

@@ -57,8 +57,10 @@ class Segmentation(Recipe, frozen=True):
 
     def fit(self, sheet: Sheet, run: Run) -> Outcome:
         source = TrainingTable.read(sheet, column_settings(self, list(sheet.columns)))
-        roles, learner = self._roles(source.profiles, sheet.rows), self._learner()
-        table, weight = source.table(roles.scored), roles.named.get("weight")
+        roles = self._roles(source.profiles, sheet.rows)
+        learner = self._learner()
+        table = source.table(roles.scored)
+        weight = roles.named.get("weight")
         weights = sampling_weights(source.typed[weight].values if weight else None, sheet.rows)
         lesson = Lesson(table, np.zeros(sheet.rows), weights, 0, roles.settings, text="words")
         lesson = lesson if weights.all() else lesson.take(np.flatnonzero(weights))
@@ -71,10 +73,8 @@ class Segmentation(Recipe, frozen=True):
         encoder, examples = fit_tamed_encoder(lesson, run.seed)
         (model,) = learner.fit_each(examples, [count], run.part(0.4, 0.6))
         placed = model.place(encoder.transform(table))
-        segments, words = (
-            placed.segments,
-            word_indexes(encoder, table, placed.units, len(model.units), weights),
-        )
+        segments = placed.segments
+        words = word_indexes(encoder, table, placed.units, len(model.units), weights)
         audited = [source.table([name]) for name in roles.audit]
         profiles = profile_segments(table, audited, segments, model.count, weights)
         add_keywords(profiles, word_indexes(encoder, table, segments, model.count, weights))
@@ -117,8 +117,9 @@ class Segmentation(Recipe, frozen=True):
         roles = assign_roles(self, columns, {"weight": self.weight}, self.audit)
         kinds = {column.name: column.type for column in columns}
         kinds |= {name: given.type for name, given in roles.settings.items() if given.type}
-        if self.weight and kinds[name := roles.named["weight"]] != "number":
-            raise InputError.at("weight", f"'{name}' must hold numbers.")
+        weight = roles.named.get("weight")
+        if weight and kinds[weight] != "number":
+            raise InputError.at("weight", f"'{weight}' must hold numbers.")
         for name, given in roles.settings.items():
             if given.direction or given.encoding in ("target_mean", "woe"):
                 setting = f"columns.{name}.{'monotone' if given.direction else 'encoding'}"

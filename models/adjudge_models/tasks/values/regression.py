@@ -158,7 +158,8 @@ class Regression(Supervised, frozen=True):
         return outcome
 
     def _check_settings(self) -> None:
-        is_several, targets = len(self._targets) > 1, set(map(fold, self._targets))
+        is_several = len(self._targets) > 1
+        targets = set(map(fold, self._targets))
         for name in self.require:
             target, dot, measure = name.rpartition(".")
             known = survival.MEASURES if self.censored else _MEASURES
@@ -188,9 +189,8 @@ class Regression(Supervised, frozen=True):
         return super()._named() | {"censored": self.censored.column if self.censored else None}
 
     def _check_target(self, target: ColumnProfile) -> Goal:
-        given = {fold(n): c for n, c in self.columns.items()}.get(
-            fold(target.name), ColumnSettings()
-        )
+        settings = {fold(name): given for name, given in self.columns.items()}
+        given = settings.get(fold(target.name), ColumnSettings())
         if (given.type or target.type) != "number":
             remedy = target.ambiguity or "For labels, use task 'classification'."
             raise InputError.at("target", f"'{target.name}' does not hold numbers. {remedy}")
@@ -205,7 +205,9 @@ class Regression(Supervised, frozen=True):
 
     def _conclude(self, prepared: Prepared, fitted: Fitted) -> tuple[Judge, dict[str, Any]]:
         lesson, named, held = prepared.lesson, prepared.roles.named, fitted.reported
-        level, coverage, values = self.validation.level, self.policy.coverage, held.margins[:, 0]
+        level = self.validation.level
+        coverage = self.policy.coverage
+        values = held.margins[:, 0]
         spread, widths = fit_spread(lesson, fitted, prepared.splitter.units(), coverage, self.seed)
         report = evaluate_values(
             lesson.target[held.rows],

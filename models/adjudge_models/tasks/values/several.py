@@ -68,10 +68,10 @@ def _joined(evaluations: dict[str, dict[str, Any]]) -> dict[str, Any]:
     for target, own in evaluations.items():
         for warning in own["warnings"]:
             is_shared = all(warning in other["warnings"] for other in evaluations.values())
-            told = (
-                warning if is_shared else warning | {"message": f"{target}: {warning['message']}"}
-            )
-            warnings += [] if told in warnings else [told]
+            prefix = "" if is_shared else f"{target}: "
+            told = warning | {"message": prefix + warning["message"]}
+            if told not in warnings:
+                warnings.append(told)
     rows = max(own["rows"] for own in evaluations.values())
     empty: dict[str, Any] = {"confusion": None, "per_class": {}}
     return {"rows": rows, **joined, **empty, "warnings": warnings, "targets": evaluations}

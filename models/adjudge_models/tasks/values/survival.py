@@ -133,7 +133,8 @@ def fit_survival(
     lesson, named = prepared.lesson, prepared.roles.named
     status = prepared.source.typed[named["censored"]]
     assert isinstance(status.column, LabelColumn)
-    codes, code = status.values, int(np.nan_to_num(status.column.parse(censored.label), nan=-1))
+    codes = status.values
+    code = int(np.nan_to_num(status.column.parse(censored.label), nan=-1))
     lives = Lives(lesson.target, codes != code, lesson.weights)
     _check_lives(lives, codes, np.asarray(lesson.rows) - 1, named["target"], named["censored"])
     sizes = np.bincount(codes.astype(np.int64)).tolist()
