@@ -83,7 +83,10 @@ class Cells:
 
     @classmethod
     def of(cls, values: Sequence[Any] | Array) -> "Cells":
-        """Python values as cells. None and NaN are empty."""
+        """Python values as cells. None and NaN are empty.
+
+        A column of one kind takes a short cut to what `_of_any` would give.
+        """
         if isinstance(values, np.ndarray) and values.dtype == float and not np.isinf(values).any():
             return cls(np.array(values), None, [])
         if (kinds := set(map(type, values))) <= _NUMERIC:
@@ -152,9 +155,10 @@ class Sheet:
 
 def _uniform_columns(records: Sequence[Any]) -> dict[str, list[Any]] | None:
     """The columns at once, if every record has the same keys and there is nothing to remark."""
-    if set(map(type, records)) != {dict} or set(map(len, records)) != {
-        len({*map(fold, records[0])})
-    }:
+    if set(map(type, records)) != {dict}:
+        return None
+    distinct_keys = len(set(map(fold, records[0])))
+    if set(map(len, records)) != {distinct_keys}:
         return None
     try:
         columns = {key.strip(): list(map(itemgetter(key), records)) for key in records[0]}

@@ -13,18 +13,14 @@ from adjudge_models.arrays import Flags, Floats, Ints
 from adjudge_models.columns import spelling
 from adjudge_models.columns.bulk import Amounts, among, fold_all, iso_seconds, parse_numbers
 from adjudge_models.columns.cells import Cells
-from adjudge_models.columns.column import (
-    Column,
-    DateColumn,
-    NumberColumn,
-)
+from adjudge_models.columns.column import Column, DateColumn, NumberColumn
 from adjudge_models.columns.dates import date_from_number, parse_date
 from adjudge_models.columns.labels import read_labels
 from adjudge_models.columns.numbers import UNITS, parse_number
 from adjudge_models.columns.settings import ColumnSettings, ColumnType
 from adjudge_models.columns.spelling import quoted, words_of
 
-MUST_PARSE = 0.99
+_MUST_PARSE = 0.99
 _BLANKS = spelling.MISSING | spelling.NOT_A_NUMBER | spelling.NO_MEASUREMENT
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # as a number it would lose zeros or digits
 _MAGNITUDES = frozenset({"k", "m", "b", "mn", "bn", "mm", "million", "billion", "thousand"})
@@ -137,8 +133,9 @@ class _Evidence:
             return self.folded
         return [self.folded[index] for index in self.spelled.tolist()]
 
-    def _cells_written(self, among: Flags) -> int:
-        return int(self.counts[self.spelled[among]].sum())
+    def _cells_written(self, chosen: Flags) -> int:
+        """How many cells have the chosen ones of `spelled`."""
+        return int(self.counts[self.spelled[chosen]].sum())
 
     @cached_property
     def proven_mark(self) -> str | None:
@@ -184,11 +181,11 @@ class _Evidence:
 
     def _has_codes(self) -> bool:
         codes = [text.isdigit() and bool(_CODE.fullmatch(text)) for text in self._spelled_texts]
-        return self._cells_written(np.array(codes, bool)) > (1 - MUST_PARSE) * self.filled
+        return self._cells_written(np.array(codes, bool)) > (1 - _MUST_PARSE) * self.filled
 
     def _mostly_parses(self, typed: Typed) -> bool:
         strays = self._cells_written(np.isin(self.spelled, typed.strays))
-        return self.filled - strays >= MUST_PARSE * self.filled
+        return self.filled - strays >= _MUST_PARSE * self.filled
 
     def _mixes_numbers_with_words(self) -> bool:
         """A few bands such as `3 years` and `10+ years` are labels; many numbers are not."""
@@ -215,7 +212,7 @@ class _Evidence:
         if unit in UNITS and unit not in _MAGNITUDES:
             return unit
         # `5k` beside `500` is not 5, and a few `12b` do not give a column a unit.
-        return unit if votes[unit] >= MUST_PARSE * self.filled else ""
+        return unit if votes[unit] >= _MUST_PARSE * self.filled else ""
 
     def _as_numbers(self) -> Typed:
         declared = {"decimal_point": ".", "decimal_comma": ","}.get(self.settings.format or "")

@@ -24,7 +24,7 @@ _MEASURES = {
     "lb": ("lb", "lbs"),
     **{unit: (unit,) for unit in ("kg", "km", "cm", "mm", "mg", "ml", "°c", "°f", "kwh", "rpm")},
 }
-UNITS = CURRENCIES | {spelling: unit for unit, all_ in _MEASURES.items() for spelling in all_}
+UNITS = CURRENCIES | {word: unit for unit, words in _MEASURES.items() for word in words}
 """Each known spelling of a unit, and the unit. Any other word after a number is its own unit."""
 
 _CURRENCY = "|".join(sorted(map(re.escape, CURRENCIES), key=len, reverse=True))

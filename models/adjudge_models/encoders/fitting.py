@@ -23,6 +23,10 @@ from adjudge_models.numerics.design import Examples, Feature
 from adjudge_models.numerics.encoding import Shape, Take
 
 Style = Literal["native", "scaled", "ranked", "unit", "raw", "unbinned", "text"]
+"""How a learner wants its columns. `native`: raw numbers, NaN and category codes.
+`scaled`, `ranked`, `unit`, `raw`: finite numbers, as z-scores, normal scores, 0 to 1 or unchanged.
+`unbinned`: one feature a column, with its special codes and all its labels. `text`: text alone."""
+
 _NUMBER_DEFAULTS = {
     "native": "raw",
     "scaled": "z_score",
@@ -55,8 +59,16 @@ def fit_encoder(lesson: Lesson, style: Style, seed: int) -> tuple[Encoder, Examp
         design.dense[:, feature] = values
     columns = [lesson.table.columns[step.source.first].name for step in builder.steps]
     columns += [words.column for words in builder.flagged for _ in range(len(words))]
-    answers = lesson.target, lesson.weights, lesson.classes, columns, lesson.labels, lesson.rows
-    return encoder, Examples(design, encoder.features, *answers)
+    return encoder, Examples(
+        design=design,
+        features=encoder.features,
+        target=lesson.target,
+        weights=lesson.weights,
+        classes=lesson.classes,
+        columns=columns,
+        labels=lesson.labels,
+        rows=lesson.rows,
+    )
 
 
 @dataclass
@@ -158,9 +170,8 @@ class _Builder:
                 for step, values in [*means, labels.frequency(coded)]:
                     self.add(step, values)
             case _:
-                raise _unsuited(
-                    source.name, encoding, "these labels, for this target and algorithm"
-                )
+                what = "these labels, for this target and algorithm"
+                raise _unsuited(source.name, encoding, what)
 
     def _add_text(self, source: Source, settings: ColumnSettings) -> None:
         lesson, style = self.lesson, self.lesson.text

@@ -53,13 +53,13 @@ class Lesson:
     def sample(self, most: int, seed: int) -> "Lesson":
         if len(self) <= most:
             return self
-        return self.take(
-            np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False))
-        )
+        drawn = np.random.default_rng(seed).choice(len(self), most, replace=False)
+        return self.take(np.sort(drawn))
 
     def take(self, rows: Ints) -> "Lesson":
         known, values = self.table.values, np.empty((len(rows), len(self.table.columns)))
-        by_blocks(len(rows), lambda part: known.take(rows[part], 0, values[part], "clip"))
+        # In its default mode, `take` would fill a buffer and then copy that to `out`.
+        by_blocks(len(rows), lambda part: known.take(rows[part], 0, out=values[part], mode="clip"))
         table = replace(self.table, values=values)
         target, weights = self.target[rows], self.weights[rows]
         numbers = None if self.rows is None else self.rows[rows]

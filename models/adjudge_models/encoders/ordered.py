@@ -25,21 +25,18 @@ class Ordered:
     @classmethod
     def of(cls, coded: Coded, settings: ColumnSettings) -> "Ordered":
         """Without `levels`, the order is alphabetical."""
-        name, levels = coded.source.name, [spell(level) for level in settings.levels or coded.names]
-        column, places = (
-            LabelColumn(name, False, [], coded.names, True),
-            np.full(len(coded.names), np.nan),
-        )
+        name, setting = coded.source.name, f"columns.{coded.source.name}.levels"
+        levels = [spell(level) for level in settings.levels or coded.names]
+        column = LabelColumn(name, has_missing=False, marks=[], labels=coded.names, is_closed=True)
+        places = np.full(len(coded.names), np.nan)
         for place, level in enumerate(levels):
             if (code := column.parse(level)) >= 0:
                 if not np.isnan(places[int(code)]):
-                    raise InputError.at(
-                        f"columns.{name}.levels", f"{quoted(level)} is listed twice."
-                    )
+                    raise InputError.at(setting, f"{quoted(level)} is listed twice.")
                 places[int(code)] = place
-        for code in np.flatnonzero(np.isnan(places)).tolist():
-            message = f"The table has {quoted(coded.names[code])} too; give it a place."
-            raise InputError.at(f"columns.{name}.levels", message)
+        if unplaced := np.flatnonzero(np.isnan(places)).tolist():
+            message = f"The table has {quoted(coded.names[unplaced[0]])} too; give it a place."
+            raise InputError.at(setting, message)
         return cls(coded, levels, places, settings.onto)
 
     def ordinal(self) -> list[Step]:
@@ -59,11 +56,9 @@ class Ordered:
 
     def _step(self, shares: Array, suffix: str = "") -> Step:
         """A missing or unseen label gets the mean."""
-        outputs, counts = (
-            self.onto[0] + shares * (self.onto[1] - self.onto[0]),
-            self.coded.counts[:-1],
-        )
+        low, high = self.onto
+        outputs = low + shares * (high - low)
+        counts = self.coded.counts[:-1]
         mean = float(outputs @ counts / max(1, counts.sum()))
-        return self.coded.look_up(
-            np.append(outputs, mean), mean, Feature(self.coded.source.name + suffix)
-        )
+        feature = Feature(self.coded.source.name + suffix)
+        return self.coded.look_up(np.append(outputs, mean), mean, feature)

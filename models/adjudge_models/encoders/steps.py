@@ -128,7 +128,7 @@ class Encoder:
         if not self.blocks:
             return Design(dense)
         sparse = [block.transform(table) for block in self.blocks]
-        joined = scipy.sparse.hstack(sparse, "csr") if sparse[1:] else sparse[0]
+        joined = scipy.sparse.hstack(sparse, "csr") if len(sparse) > 1 else sparse[0]
         return Design(dense, joined, bool(self.vocabularies))
 
     @cached_property

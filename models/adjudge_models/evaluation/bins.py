@@ -7,6 +7,7 @@ import numpy as np
 
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.columns.column import Column, LabelColumn
+from adjudge_models.evaluation.intervals import effective_size
 from adjudge_models.plain import stored
 
 _MOST_RANGES = 10
@@ -52,7 +53,7 @@ class NumberBins(Bins):
             common = distinct[(mass >= _COMMON_VALUE) & (np.bincount(positions) >= _ROWS_A_BIN)]
             edges = np.unique(np.concatenate([cuts, common, np.nextafter(common, -np.inf)]))
         shares = _shares(_among(edges, values), weights, len(edges) + 2)
-        return cls(shares, _worth(weights), edges, float(distinct.max(initial=-np.inf)))
+        return cls(shares, effective_size(weights), edges, float(distinct.max(initial=-np.inf)))
 
     @classmethod
     def of_scores(cls, scores: Floats, weights: Floats) -> "NumberBins":
@@ -62,7 +63,7 @@ class NumberBins(Bins):
         hairs = _SAME_SCORE * np.minimum(np.abs(cuts), np.ptp(scores) or np.inf)
         edges = np.unique(np.where(cuts + hairs < distinct[-1], cuts + hairs, cuts - hairs))
         shares = _shares(_among(edges, scores), weights, len(edges) + 2)
-        return cls(shares, _worth(weights), edges, float(distinct[-1]))
+        return cls(shares, effective_size(weights), edges, float(distinct[-1]))
 
     def place(self, values: Floats) -> Ints:
         return _among(self.edges, values)
@@ -100,7 +101,7 @@ class LabelBins(Bins):
         shares = _shares(_labelled(common, codes), weights, len(common) + _RARE_GROUPS + 2)
         # A second sighting moves two rows out of `unseen` at once, which doubles the noise.
         scarce = counts[counts <= 2].sum() / len(codes)
-        return cls(shares, _worth(weights) / (1 + scarce), common)
+        return cls(shares, effective_size(weights) / (1 + scarce), common)
 
     def place(self, values: Floats) -> Ints:
         return _labelled(self.common, values)
@@ -132,7 +133,3 @@ def _labelled(common: Ints, values: Floats) -> Ints:
 def _shares(bins: Ints, weights: Floats, count: int) -> Floats:
     shares: Floats = np.bincount(bins, weights, count) / weights.sum()
     return shares
-
-
-def _worth(weights: Floats) -> float:
-    return float(weights.sum() ** 2 / np.square(weights).sum())

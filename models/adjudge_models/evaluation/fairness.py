@@ -13,7 +13,7 @@ from adjudge_models.evaluation.intervals import effective_size, normal_quantile
 
 _MOST_GROUPS = 20
 _FEWEST_IN_REFERENCE = 30
-AGE_BANDS = [25.0, 62.0]
+_AGE_BANDS = [25.0, 62.0]
 
 
 def fairness(
@@ -68,13 +68,11 @@ def _groups(typed: Typed, is_age: bool) -> tuple[Ints, list[str]]:
     values, column = typed.values, typed.column
     distinct = np.unique(values[~np.isnan(values)])
     if isinstance(column, LabelColumn) or (len(distinct) <= 10 and not is_age):
-        codes, names = (
-            np.searchsorted(distinct, values),
-            [column.write(v) for v in distinct.tolist()],
-        )
+        codes = np.searchsorted(distinct, values)
+        names = [column.write(value) for value in distinct.tolist()]
     else:
         edges = (
-            AGE_BANDS if is_age else np.unique(np.nanquantile(values, [0.25, 0.5, 0.75])).tolist()
+            _AGE_BANDS if is_age else np.unique(np.nanquantile(values, [0.25, 0.5, 0.75])).tolist()
         )
         codes, shown = np.searchsorted(edges, values, "right"), [column.write(e) for e in edges]
         between = [f"{low} to under {high}" for low, high in pairwise(shown)]

@@ -81,12 +81,12 @@ class _Amounts:
         ranks += self._below[np.searchsorted(self._values, ordered, "right")]
         lean = float(np.diff(below) @ ranks) - 1
         words = ("early", "late") if column.type == "date" else ("low", "high")
-        basis, own, all_ = ("median", median, overall)
+        basis, own, everyone = "median", median, overall
         if median == overall:
-            basis, own, all_ = ("mean", mean, usual)
+            basis, own, everyone = "mean", mean, usual
         text = (
-            f"{words[own > all_]} {column.name} "
-            f"({basis} {column.write(own)} against {column.write(all_)} overall)"
+            f"{words[own > everyone]} {column.name} "
+            f"({basis} {column.write(own)} against {column.write(everyone)} overall)"
         )
         show = column.write if column.type == "date" else float
         facts = {"median": show(median), "middle_half": [show(low), show(high)], "mean": show(mean)}

@@ -59,9 +59,8 @@ def _bands(lesson: Lesson, position: int, count: int) -> Ints:
     if lesson.table.columns[position].type in ("label", "text"):
         codes = np.where(sizes[codes] >= 5, codes, -1) if len(sizes) > count else codes
     elif len(sizes) > count:
-        codes = np.where(
-            np.isnan(values), -1, (np.cumsum(sizes) - sizes)[codes] * count // len(values)
-        )
+        rows_below = (np.cumsum(sizes) - sizes)[codes]
+        codes = np.where(np.isnan(values), -1, rows_below * count // len(values))
     return np.unique(codes, return_inverse=True)[1]
 
 

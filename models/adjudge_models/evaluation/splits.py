@@ -162,9 +162,8 @@ class Splitter:
         if not self.classes:
             strata = np.searchsorted(np.quantile(strata, np.linspace(0.1, 0.9, 9)), strata)
         elif len(sizes) == len(units):  # Small whole numbers sort much sooner.
-            strata = np.searchsorted(np.sort(firsts), strata).astype(
-                np.min_scalar_type(self.classes)
-            )
+            small = np.min_scalar_type(self.classes)
+            strata = np.searchsorted(np.sort(firsts), strata).astype(small)
         ranks = np.empty(len(sizes), np.int64)
         ranks[shuffled[np.argsort(strata, kind="stable")]] = np.arange(len(sizes))
         return ranks[units]

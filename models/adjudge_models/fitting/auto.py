@@ -13,7 +13,7 @@ from adjudge_models.learners.boosting import Boosting
 from adjudge_models.plain import Spec
 
 _MOST_TREES = 1_500  # of one member, which keeps an answer and its reasons quick
-_ROWS_TO_SAMPLE_FEWER = 150_000
+_ROWS_TO_SAMPLE_FEWER = 150_000  # From here, boosting's default share of rows applies.
 
 
 class Auto(Spec, frozen=True):
@@ -50,7 +50,6 @@ class Auto(Spec, frozen=True):
         # More rows bear longer steps and more leaves; many classes each take a share of a tree.
         size = len(lesson) / 10_000
         pace = min(max(size**0.25, 1.0), 2.5) * (1.5 if lesson.classes > 2 else 1.0)
-
         row_share = 0.8 if len(lesson) < _ROWS_TO_SAMPLE_FEWER else None
 
         def boosting(rate: float, **settings: Any) -> Rounds:

@@ -68,7 +68,8 @@ class Penalties(Candidate):
             for index, fold in enumerate(folds):
                 weights = fit_weights(fold.train, l2, start=starts[index], precision=_ROUGHLY).point
                 starts[index] = weights = np.ascontiguousarray(weights)
-                firsts += [] if index else [weights]
+                if index == 0:
+                    firsts.append(weights)
                 margins.append(linear_margins(fold.test.design, weights))
             path.add(Logistic(l2=l2), margins)
             run.progress((step + 1) / len(_PENALTIES))

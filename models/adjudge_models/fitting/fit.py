@@ -69,7 +69,8 @@ def fit_predictor(
     lesson = replace(lesson, text="apart" if isinstance(algorithm, Auto) else algorithm.text_style)
     # Threads work on whole fits; BLAS's own would fight them and make sums depend on their number.
     with threadpool_limits(1):
-        trial, tracing = Trial(lesson, plan, refine, run.seed), 0.8 if plan.refits else 1.0
+        trial = Trial(lesson, plan, refine, run.seed)
+        tracing = 0.8 if plan.refits else 1.0  # of the progress; the rest is the last fit's
         if isinstance(algorithm, Auto):
             paths = _search(algorithm, trial, run.part(0, tracing))
         else:
@@ -107,6 +108,7 @@ def _search(auto: Auto, trial: Trial, run: Run) -> list[Path]:
 
 
 def _choose(paths: list[Path], among: Flags) -> _Choice:
+    """The steps and the blend that do best on these held-out predictions."""
     trial = paths[0].trial
     steps = [int(np.argmin([losses @ among for losses in path.losses])) for path in paths]
     if not paths[0].learners[0].capabilities.probabilities:
@@ -124,6 +126,7 @@ def _choose(paths: list[Path], among: Flags) -> _Choice:
 
 
 def _cross_fit(paths: list[Path], plan: Plan) -> HeldOut:
+    """Each reported group's margins, under a choice that was made without its rows."""
     rows, margins = plan.rows, []
     for group in plan.reports:
         others = plan.tunes & ~np.isin(rows, rows[group])
@@ -134,6 +137,7 @@ def _cross_fit(paths: list[Path], plan: Plan) -> HeldOut:
 
 
 def _assemble(paths: list[Path], choice: _Choice, run: Run) -> Predictor:
+    """The members that earned a weight, fitted again on all rows if the plan says so."""
     trial, slopes = paths[0].trial, choice.calibration.slopes
     chosen = np.flatnonzero(slopes).tolist() or [0]
     styles = sorted({paths[index].style for index in chosen})

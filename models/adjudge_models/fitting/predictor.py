@@ -77,9 +77,8 @@ class Predictor:
     def importance(self, table: Table) -> dict[str, float]:
         """Each column's share of the contributions' mean size over some rows, largest first."""
         sample = table.take(np.arange(0, len(table), 1 + len(table) // self.rows_to_explain))
-        sizes = np.abs(self.contributions(sample, self.margins(sample).argmax(axis=1))[1]).sum(
-            axis=0
-        )
+        _, contributions = self.contributions(sample, self.margins(sample).argmax(axis=1))
+        sizes = np.abs(contributions).sum(axis=0)
         shares = (sizes / (sizes.sum() or 1)).tolist()
         return {table.columns[i].name: shares[i] for i in np.argsort(-sizes, kind="stable")}
 
@@ -95,8 +94,9 @@ class Predictor:
 
     def evidence(self, table: Table) -> list[dict[str, Any]] | None:
         """A lone learner's grounds for each row. A blend has none of its own."""
-        (member, *others), designs = self.members, self._designs(table)
-        return None if others else member.model.evidence(designs[0], self._terms[0])
+        if len(self.members) > 1:
+            return None
+        return self.members[0].model.evidence(self.encoders[0].transform(table), self._terms[0])
 
     @cached_property
     def _terms(self) -> list[Terms]:

@@ -33,9 +33,8 @@ class Selection(Spec, frozen=True):
         sample = lesson.sample(_MOST_ROWS, seed)
         measure = information_value if self.rank_by == "information_value" else mutual_information
         names = [column.name for column in lesson.table.columns]
-        ranked = np.argsort(
-            [-measure(sample, i) for i in range(len(names))], kind="stable"
-        ).tolist()
+        relevance = np.array([measure(sample, position) for position in range(len(names))])
+        ranked = np.argsort(-relevance, kind="stable").tolist()
         kept = [names.index(name) for name in always]
         ranked = [position for position in ranked if position not in kept]
         if self.forward:

@@ -1,4 +1,4 @@
-"""The learners. To add one, write its file and name it here."""
+"""The learners. To add one, write its file and name its spec in `AnyLearner`."""
 
 from typing import get_args
 

@@ -20,10 +20,7 @@ class Capabilities:
     """What a learner needs and offers. Training, the docs and the contract test all read this."""
 
     goals: frozenset[Goal]
-    encoding: Literal["native", "scaled", "unit", "unbinned"]
-    """`native`: raw numbers, NaN and category codes. `scaled`: finite numbers of similar size.
-    `unit`: the same, from 0 to 1.
-    `unbinned`: one feature for each column, with its special codes and all its labels."""
+    encoding: Style
     exact_contributions: bool
     monotone: bool
     """Whether it keeps `Feature.monotone`."""

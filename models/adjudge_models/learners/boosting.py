@@ -18,6 +18,7 @@ _LARGEST_LOGIT_STEP = 2.0  # A Newton step on a rare class can overshoot without
 _FEWEST_ROWS_TO_HOLD_OUT = 50
 _MOST_ROWS_TO_REFIT = 100_000
 _TREES_WITHOUT_HOLD_OUT = 100
+# What a tree's draw of rows must hold, by default.
 _ROWS_A_TREE, _ROWS_A_LEAF, _ROWS_A_CLASS = 100_000, 1_500, 5_000
 _LEAST_USUAL_SHARE = 0.2
 _TREES_PER_CHECK = 10
@@ -129,10 +130,10 @@ class Boosting(Learner, frozen=True):
         if len(examples) < _FEWEST_ROWS_TO_HOLD_OUT:
             return self._fit_trees(examples, min(self.trees, _TREES_WITHOUT_HOLD_OUT), run)
         if len(examples) > _MOST_ROWS_TO_REFIT:
-            booster, best = self._stop_early(examples, 10, run)
+            booster, best = self._stop_early(examples, run, one_in=10)
             run.progress(1.0)
             return booster.model(best)
-        _, best = self._stop_early(examples, 5, run.part(0, 0.6))
+        _, best = self._stop_early(examples, run.part(0, 0.6), one_in=5)
         # A quarter more rows bear a few more trees.
         return self._fit_trees(examples, min(self.trees, round(best * 1.1)), run.part(0.6, 1))
 
@@ -144,7 +145,7 @@ class Boosting(Learner, frozen=True):
             run.progress(booster.tree_count / trees)
         return booster.model()
 
-    def _stop_early(self, examples: Examples, one_in: int, run: Run) -> tuple[Booster, int]:
+    def _stop_early(self, examples: Examples, run: Run, one_in: int) -> tuple[Booster, int]:
         """Grow until the loss on held-out rows stops falling. Also returns the best count."""
         shuffled = np.random.default_rng(run.seed % 2**32).permutation(len(examples))
         # Every so-many-th row in the target's order, so that each class is held out in proportion.
@@ -171,12 +172,12 @@ def usual_row_share(examples: Examples, leaves: int) -> float:
     """More rows would hardly move a tree's splits, and fresh draws make the trees differ."""
     if len(examples) <= _ROWS_A_TREE:
         return 1.0
-    classes, weights = (examples.target * bool(examples.classes)).astype(np.int64), examples.weights
-    totals, squares = np.bincount(classes, weights), np.bincount(classes, weights**2)
+    codes = examples.target.astype(np.int64) if examples.classes else np.zeros(len(examples), int)
+    totals = np.bincount(codes, examples.weights)
+    squares = np.bincount(codes, examples.weights**2)
     # Uneven weights make rows count for less (Kish's effective size).
-    by_class, overall = (
-        totals[squares > 0] ** 2 / squares[squares > 0],
-        totals.sum() ** 2 / squares.sum(),
-    )
-    needed = max(_ROWS_A_TREE, _ROWS_A_LEAF * leaves) / overall, _ROWS_A_CLASS / by_class.min()
-    return float(min(1.0, max(*needed, _LEAST_USUAL_SHARE)))
+    rows = totals.sum() ** 2 / squares.sum()
+    rarest_class = (totals[squares > 0] ** 2 / squares[squares > 0]).min()
+    for_splits = max(_ROWS_A_TREE, _ROWS_A_LEAF * leaves) / rows
+    for_classes = _ROWS_A_CLASS / rarest_class
+    return float(min(1.0, max(for_splits, for_classes, _LEAST_USUAL_SHARE)))

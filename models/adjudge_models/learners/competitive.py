@@ -48,7 +48,8 @@ class Competitive(Segmenter, frozen=True):
         return [self.segments] if self.segments else list(range(fewest, fewest + 9))
 
     def fit_each(self, examples: Examples, counts: list[int], run: Run) -> list[Prototypes]:
-        (cloud, basis), models = cloud_of(examples, run.seed), []
+        cloud, basis = cloud_of(examples, run.seed)
+        models = []
         for index, count in enumerate(counts):
             part = run.part(index / len(counts), (index + 1) / len(counts))
             found = learn_prototypes(cloud, count, self.restarts, self.epochs, part)

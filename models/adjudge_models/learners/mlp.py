@@ -131,8 +131,8 @@ class Mlp(Schedule, Learner, frozen=True):
             raise ValueError("batch_size needs update: mini_batch.")
         if self.rate * self.weight_decay >= 1:
             raise ValueError("learning_rate times weight_decay must be under 1.")
-        first, *_ = layers = self.weights or [[]]
-        if not all(isinstance(unit.weights, dict) for unit in first):
+        layers = self.weights or [[]]
+        if not all(isinstance(unit.weights, dict) for unit in layers[0]):
             raise ValueError("The first layer's weights must be keyed by feature name.")
         for number, (below, layer) in enumerate(itertools.pairwise(layers), 2):
             if any(isinstance(u.weights, dict) or len(u.weights) != len(below) for u in layer):

@@ -68,7 +68,8 @@ class BayesModel(Model):
 
     def evidence(self, design: Design, terms: Terms) -> list[dict[str, Any]]:
         """In bits: the class whose code writes the record shortest is the likeliest."""
-        is_count, (values, _, starts) = self.kinds == COUNT, _sparse(design)
+        is_count = self.kinds == COUNT
+        values, _, starts = _sparse(design)
         counted = np.fmax(design.dense[:, is_count], 0)
         coded = ~np.isnan(design.dense[:, ~is_count]) | (self.missing_cells[~is_count] >= 0)
         lengths = -self._log_likelihoods(design)[:, 0] / math.log(2)
@@ -191,7 +192,8 @@ class NaiveBayes(Learner, frozen=True):
                 raise InputError.at("algorithm.counts", message)
 
     def fit(self, examples: Examples, run: Run) -> Model:
-        codes, (layout, starts) = examples.target.astype(np.int64), self._lay_out(examples)
+        codes = examples.target.astype(np.int64)
+        layout, starts = self._lay_out(examples)
         means, deviations = _gaussians(examples, codes)
         rows = examples.design.dense, _sparse(examples.design), layout, codes
 

@@ -136,10 +136,8 @@ def _describe(examples: Examples, pulls: Floats, squares: Floats) -> dict[str, A
     """The margin's full width for each output, and the rows that hold the boundary in place."""
     widths = [float(2 / np.sqrt(square)) if square > 1e-20 else None for square in squares]
     rows = np.flatnonzero(pulls)
-    codes, names = (
-        examples.target[rows].astype(np.int64),
-        examples.labels or range(examples.classes),
-    )
+    codes = examples.target[rows].astype(np.int64)
+    names = examples.labels or range(examples.classes)
     listed = np.argpartition(-pulls[rows], min(_LISTED_VECTORS, len(rows)) - 1)[:_LISTED_VECTORS]
     counts = np.bincount(codes, minlength=examples.classes).tolist()
     features = [feature.name for feature in examples.features[:50]]
