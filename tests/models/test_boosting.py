@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from adjudge_models.learners.boosting import Boosting
+from adjudge_models.learners.boosting import Boosting, usual_row_share
 from adjudge_models.numerics.design import Design, Examples, Feature
 from adjudge_models.numerics.run import Run
 from adjudge_models.numerics.trees import contributions
@@ -266,3 +266,27 @@ def test_rows_of_the_wrong_shape_are_refused():
     for outputs in ([1], [-1], [0, 0]):
         with pytest.raises((ValueError, IndexError)):
             model.contributions(Design(np.zeros((1, 5))), np.array(outputs))
+
+
+@pytest.mark.parametrize(
+    ("rows", "events", "leaves", "share"),
+    [
+        (100_000, 50_000, 31, 1.0),
+        (200_000, 100_000, 31, 0.5),
+        (600_000, 300_000, 31, 0.2),
+        (600_000, 300_000, 200, 0.5),
+        (600_000, 10_000, 31, 0.5),
+        (600_000, 4_000, 31, 1.0),
+    ],
+)
+def test_a_tree_draws_rows_enough_for_its_leaves_and_the_rarest_class(rows, events, leaves, share):
+    given = one_column(np.zeros(rows), np.arange(rows) < events, classes=2)
+    assert usual_row_share(given, leaves) == pytest.approx(share)
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_tree_draws_every_row_when_a_few_hold_most_of_the_weight(classes):
+    rows = np.arange(400_000)
+    even = one_column(np.zeros(len(rows)), 2 * (rows % 2), classes)
+    assert usual_row_share(even, 31) == pytest.approx(0.25)
+    assert usual_row_share(replace(even, weights=np.where(rows < 1_000, 300, 0.25)), 31) == 1

@@ -22,7 +22,7 @@ def filled_in(forms, count):
     ]
 
 
-def test_numbers():
+def test_many_numbers_are_parsed_as_each_is_alone():
     digits = ["#", "#.##", "#,###", "#.###,##", "#,##,###.#", "# ###", ".#", "#.", "#e-#", "#-#"]
     digits += ["#" * 15, "." + "#" * 15, "#" * 9 + "." + "#" * 9, "", "\u0663"]
     frames = ["{}", "${}", "-{} €", "({})", "{}%", "{} kg", "{}-", "+{}", "a{}", "{} eur"]
@@ -34,7 +34,7 @@ def test_numbers():
     assert amounts.units.tolist() == [number[2] for number in expected]
 
 
-def test_iso_dates():
+def test_many_iso_dates_are_parsed_as_each_is_alone():
     forms = ["####-0#-1#", "19##-##-##", "20##-02-2#t##:##:##z", "20##-1#-3# 2#:##", "100#-01-01"]
     read = 0
     for text in filled_in(forms, 3000):
@@ -44,7 +44,7 @@ def test_iso_dates():
     assert read > 1000
 
 
-def test_folding():
+def test_many_texts_are_folded_as_each_is_alone():
     rng = random.Random(0)
     for _ in range(3000):
         texts = ["".join(rng.choices("aaBB1  |\tß", k=rng.randrange(4))) for _ in range(2)]

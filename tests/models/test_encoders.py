@@ -77,7 +77,7 @@ SIZES = ["small", "medium", "large", "huge"]
         (["a", "b", "b", "c"], {"encoding": "dummy"}, [[1, 0], [0, 0], [0, 0], [0, 1]]),
     ],
 )
-def test_worked_codes(values, settings, features):
+def test_each_encoding_gives_its_worked_values(values, settings, features):
     np.testing.assert_allclose(encoded(values, **settings), features, atol=1e-12)
 
 

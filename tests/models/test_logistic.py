@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.sparse
 from sklearn.linear_model import LogisticRegression
 
 from adjudge_models.learners.logistic import Logistic
 from adjudge_models.numerics import losses
 from adjudge_models.numerics.design import Design, Examples, Feature
+from adjudge_models.numerics.linear.algebra import thinned
+from adjudge_models.numerics.optimise import Objective, newton
 from adjudge_models.numerics.run import Run
 
 
@@ -37,6 +42,54 @@ def test_a_large_table_reaches_the_same_minimum_from_a_sampled_hessian():
     oracle = LogisticRegression(tol=1e-10).fit(x, given.target, sample_weight=given.weights)
     weights = Logistic().fit(given, Run()).weights
     np.testing.assert_allclose(weights[:-1, 0], oracle.coef_[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("classes", "width", "flags"),
+    [(8, 20, False), (6, 80, True)],
+    ids=["many classes, by Newton's method", "many flags, as a sparse block"],
+)
+def test_many_weights_reach_scikit_learns_minimum(classes, width, flags):
+    x, given = examples(classes, width=width)
+    if flags:
+        x = (x > 1.3) * 1.0
+        given = replace(given, design=Design(x))
+    model = Logistic().fit(given, Run())
+    oracle = LogisticRegression(tol=1e-10, max_iter=5_000)
+    oracle.fit(x, given.target, sample_weight=given.weights)
+    ours = losses.probabilities(model.margins(given.design))
+    np.testing.assert_allclose(ours, oracle.predict_proba(x), atol=3e-3)
+    assert not model.cautions
+
+
+def test_a_corrected_hessian_serves_many_steps_to_the_same_minimum():
+    x = np.random.default_rng(0).normal(size=(200, 10))
+    taken = []
+
+    def value_and_gradient(point):
+        powers = np.exp(x @ (point - 0.3))
+        return powers.sum(), x.T @ powers
+
+    def hessian(point):
+        taken.append(point)
+        return (x.T * np.exp(x @ (point - 0.3))) @ x
+
+    start = np.zeros(10)
+    found = newton(Objective(value_and_gradient, start, start), hessian, start, 1e-10, 25)
+    oracle = scipy.optimize.minimize(value_and_gradient, start, jac=True, tol=1e-9)
+    np.testing.assert_allclose(found.point, oracle.x, atol=1e-5)
+    assert found.converged
+    assert len(taken) == 1
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_thinning_moves_rare_flags_to_the_sparse_block_and_keeps_every_value(sparse):
+    x, given = examples(2, sparse=sparse)
+    assert thinned(given.design) is given.design
+    flags = np.where(given.design.dense > 1.3, given.design.dense, 0)
+    thin = thinned(Design(flags, given.design.sparse))
+    assert thin.dense.shape == (len(x), 0)
+    np.testing.assert_array_equal(thin.sparse.toarray(), np.hstack([flags, x[:, flags.shape[1] :]]))
 
 
 @pytest.mark.parametrize("direction", [1, -1])

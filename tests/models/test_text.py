@@ -38,7 +38,7 @@ def fitted(**fields):
         ("\ud800 ...", ""),
     ],
 )
-def test_words(text, words):
+def test_text_is_cut_into_folded_words(text, words):
     assert words_in(text) == words
 
 
