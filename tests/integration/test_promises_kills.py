@@ -65,7 +65,7 @@ def kill_everything(server):
 
 def age_pending_blobs(server):
     long_ago = time.time() - ABANDONED_SECONDS - 1
-    for note in (server.data_dir / "run" / "pending").iterdir():
+    for note in (server.data_dir / "run" / "arriving").iterdir():
         os.utime(note, (long_ago, long_ago))
 
 
@@ -147,7 +147,7 @@ def test_only_blobs_known_to_be_abandoned_are_swept(start_server):
     blobs.put("datasets/ds_being_registered.arrow", b"")
     (folder / "ds_of_another_database.arrow").touch()
     server.start()
-    until(lambda: len(list((server.data_dir / "run" / "pending").iterdir())) == 1, 30)
+    until(lambda: len(list((server.data_dir / "run" / "arriving").iterdir())) == 1, 30)
     spared = ["ds_being_registered.arrow", "ds_of_another_database.arrow"]
     assert stored(server) == sorted(kept + spared)
 

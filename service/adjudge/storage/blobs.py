@@ -19,13 +19,16 @@ _CHUNK_BYTES = 2**22
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
-        self._pending = Pending(settings)
+        self.arriving = Pending(settings.folder("run", "arriving"))
+        """Those that this host wrote, and whose rows may never be."""
+        self.leaving = Pending(settings.folder("run", "leaving"))
+        """Those whose rows this host set out to delete."""
         self._store = _open_store(settings)
 
     def put(self, name: str, content: bytes | memoryview | IO[bytes]) -> None:
         """The blob is whole and on disk when this returns."""
         with _translated_errors(name):
-            self._pending.note(name)
+            self.arriving.note(name)
             try:
                 self._store.put(name, content)
             except FileNotFoundError as error:
@@ -50,14 +53,24 @@ class Blobs:
                 end = min(start + _CHUNK_BYTES, size)
                 yield self._store.get_range(name, start=start, end=end).to_bytes()
 
-    def discard(self, name: str) -> None:
-        """Remove a blob that no row names. A failure only wastes space, so it is not an error."""
-        with suppress(BaseError, OSError):
+    def note_leaving(self, name: str) -> None:
+        """Call before a row's deletion commits, so that its blob goes even after a kill."""
+        with suppress(OSError):  # Deleting is how a full disk is freed, so it must go on.
+            self.leaving.note(name)
+            sync(self.leaving.folder)
+
+    def discard(self, name: str) -> bool:
+        """Remove a blob that no row names. False if it is left for a later sweep."""
+        try:
             if isinstance(self._store, LocalStore):
                 # A write that was killed leaves NAME#1, which obstore cannot list or delete.
                 for partial in Path(self._store.prefix or "/").glob(f"{name}#*"):
-                    partial.unlink()
-            self._store.delete(name)
+                    partial.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                self._store.delete(name)
+        except (BaseError, OSError):
+            return False
+        return True
 
 
 def _open_store(settings: Settings) -> ObjectStore:

@@ -101,6 +101,8 @@ class Batches:
         with self._database.write() as connection:
             if (stem := connection.scalar(removal)) is None:
                 raise NotFoundError(_ABSENT)
+            for format in get_args(Format):
+                self._blobs.note_leaving(blob_name(stem, format))
         self.discard_files(stem)
 
     def discard_files(self, stem: str) -> None:

@@ -108,6 +108,7 @@ class Datasets:
                 raise ConflictError(f"Job {job} needs this dataset. Wait for it, or cancel it.")
             if not connection.execute(delete(datasets).where(datasets.c.id == dataset_id)).rowcount:
                 raise NotFoundError(_ABSENT)
+            self._blobs.note_leaving(blob_name(dataset_id))
         self._blobs.discard(blob_name(dataset_id))
 
     def _find(self, dataset_id: str) -> Any:

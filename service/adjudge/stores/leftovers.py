@@ -1,7 +1,7 @@
-"""Removing the blobs whose rows were never written, because of a kill or a failed commit.
+"""Removing the blobs that a kill or a failure left with no row, while they came or went.
 
-Only blobs noted as pending are looked at. Removing every blob that no row names would empty the
-store of anyone who started a server on the wrong database.
+Only noted blobs are looked at. Removing every blob that no row names would empty the store of
+anyone who started a server on the wrong database.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ from adjudge.errors import UnavailableError
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.database import Database
-from adjudge.storage.pending import Pending
 from adjudge.storage.schema import batches, datasets, versions
 
 ABANDONED_SECONDS = 6 * 3600
@@ -24,20 +23,24 @@ _SWEEP_SECONDS = 5
 
 
 async def sweep_leftovers(database: Database, settings: Settings) -> None:
-    blobs, pending = Blobs(settings), Pending(settings)
+    blobs = Blobs(settings)
     while True:
         with suppress(UnavailableError, OSError):  # The next sweep tries again.
-            await asyncio.to_thread(_sweep, database, blobs, pending)
+            await asyncio.to_thread(sweep, database, blobs)
         await asyncio.sleep(_SWEEP_SECONDS)
 
 
-def _sweep(database: Database, blobs: Blobs, pending: Pending) -> None:
-    for name, age in pending.ages():
+def sweep(database: Database, blobs: Blobs) -> None:
+    """A young note may belong to a transaction that is yet to commit, so it is kept."""
+    for name, age in blobs.arriving.ages():
+        if _is_needed(database, name) or (age > ABANDONED_SECONDS and blobs.discard(name)):
+            blobs.arriving.settle(name)
+    for name, age in blobs.leaving.ages():
         if _is_needed(database, name):
-            pending.settle(name)
-        elif age > ABANDONED_SECONDS:
-            blobs.discard(name)
-            pending.settle(name)
+            if age > ABANDONED_SECONDS:
+                blobs.leaving.settle(name)
+        elif blobs.discard(name):
+            blobs.leaving.settle(name)
 
 
 def _is_needed(database: Database, name: str) -> bool:

@@ -200,6 +200,7 @@ class Registry:
                     f"Version {number} of {name} is its shadow. Remove the shadow first."
                 )
             connection.execute(delete(versions).where(_is_version(name, number)))
+            self._blobs.note_leaving(row.artifact)
         self._blobs.discard(row.artifact)
 
     def delete_model(self, name: str, *, force: bool) -> None:
@@ -215,6 +216,8 @@ class Registry:
             connection.execute(delete(switches).where(switches.c.model == name))
             offline = update(models).where(models.c.name == name).values(live_version=None)
             connection.execute(offline.values(first_version=row.last_version + 1, **_NO_SHADOW))
+            for artifact in removed:
+                self._blobs.note_leaving(artifact)
         for artifact in removed:
             self._blobs.discard(artifact)
 
