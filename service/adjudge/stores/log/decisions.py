@@ -6,27 +6,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from queue import SimpleQueue
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
 
 from adjudge.errors import ConflictError
+from adjudge.futures import settle
 from adjudge.storage.log.base import Entry, Log
 from adjudge.stores.log.history import History
 from adjudge.stores.log.receipts import Answered, Once, issue, recall
 
-T = TypeVar("T")
-
 _Append = tuple[list[Entry], asyncio.Future[int]]
+_Written = int | Answered | Exception
 
 _encode = msgspec.json.Encoder().encode
 
 
 @dataclass(frozen=True, slots=True)
-class _Step:
-    run: Callable[[Connection], Any]
-    done: asyncio.Future[Any]
+class _AppendOnce:
+    entries: list[Entry]
+    answers: list[dict[str, Any]]
+    once: Once
+    written: asyncio.Future[int | Answered]
 
 
 def verdict(prediction: dict[str, Any]) -> str | None:
@@ -47,9 +49,9 @@ def entries_of(
     return [entry(model, version, key, r, a) for r, a in pairs if "errors" not in a]
 
 
-def number(logged: list[dict[str, Any]], first_id: int) -> None:
-    for own, answer in enumerate(logged, first_id):
-        answer["id"] = str(own)
+def assign_ids(logged: list[dict[str, Any]], first_id: int) -> None:
+    for decision_id, answer in enumerate(logged, first_id):
+        answer["id"] = str(decision_id)
 
 
 class Decisions:
@@ -57,7 +59,7 @@ class Decisions:
         self.file = file
         self.history = History(file)
         self.on_commit: Callable[[float], None] = lambda seconds: None
-        self._waiting: SimpleQueue[_Append | _Step | None] = SimpleQueue()
+        self._waiting: SimpleQueue[_Append | _AppendOnce | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="decision log", daemon=True)
         self._writer.start()
 
@@ -67,28 +69,13 @@ class Decisions:
         self._waiting.put((entries, written))
         return written
 
-    def transact(self, step: Callable[[Connection], T]) -> asyncio.Future[T]:
-        """Run `step` in a write transaction, which it shares with the steps that wait beside it.
-
-        It may refuse with a `ConflictError` before it writes. Any other error fails them all.
-        """
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.put(_Step(step, done))
-        return done
-
     def append_once(
         self, entries: list[Entry], answers: list[dict[str, Any]], once: Once
     ) -> asyncio.Future[int | Answered]:
         """As `append`, unless the same request got there first: then its answer."""
-
-        def step(connection: Connection) -> int | Answered:
-            if earlier := recall(connection, once):
-                return earlier
-            first_id = self.file.insert(entries)
-            issue(connection, once, first_id, answers)
-            return first_id
-
-        return self.transact(step)
+        written: asyncio.Future[int | Answered] = asyncio.get_running_loop().create_future()
+        self._waiting.put(_AppendOnce(entries, answers, once, written))
+        return written
 
     def recall(self, once: Once) -> Answered | None:
         with self.file.read() as connection:
@@ -109,22 +96,9 @@ class Decisions:
             started = perf_counter()
             if appends := [append for append in taken if isinstance(append, tuple)]:
                 self._commit(appends)
-            if steps := [step for step in taken if isinstance(step, _Step)]:
-                self._transact(steps)
+            if keyed := [append for append in taken if isinstance(append, _AppendOnce)]:
+                self._commit_once(keyed)
             self.on_commit(perf_counter() - started)
-
-    def _transact(self, steps: list[_Step]) -> None:
-        results: list[Any] = []
-        try:
-            with self.file.write() as connection:
-                for step in steps:
-                    try:
-                        results.append(step.run(connection))
-                    except ConflictError as refusal:
-                        results.append(refusal)
-        except Exception as error:
-            results = [error] * len(steps)
-        steps[0].done.get_loop().call_soon_threadsafe(_settle, steps, results)
 
     def _commit(self, appends: list[_Append]) -> None:
         loop = appends[0][1].get_loop()
@@ -135,25 +109,36 @@ class Decisions:
         else:
             loop.call_soon_threadsafe(_acknowledge, appends, first_id)
 
+    def _commit_once(self, appends: list[_AppendOnce]) -> None:
+        try:
+            with self.file.write() as connection:
+                results = [self._insert_once(connection, append) for append in appends]
+        except Exception as error:
+            results = [error] * len(appends)
+        appends[0].written.get_loop().call_soon_threadsafe(_settle_each, appends, results)
 
-def _settle(steps: list[_Step], results: list[Any]) -> None:
-    for step, result in zip(steps, results, strict=True):
-        if step.done.done():
-            continue
-        if isinstance(result, Exception):
-            step.done.set_exception(result)
-        else:
-            step.done.set_result(result)
+    def _insert_once(self, connection: Connection, append: _AppendOnce) -> _Written:
+        try:
+            if earlier := recall(connection, append.once):
+                return earlier
+        except ConflictError as refusal:  # Nothing is written yet, so it fails no other request.
+            return refusal
+        first_id = self.file.insert(append.entries)
+        issue(connection, append.once, first_id, append.answers)
+        return first_id
 
 
 def _acknowledge(appends: list[_Append], next_id: int) -> None:
     for entries, written in appends:
-        if not written.done():
-            written.set_result(next_id)
+        settle(written, next_id)
         next_id += len(entries)
 
 
 def _refuse(appends: list[_Append], error: Exception) -> None:
     for _, written in appends:
-        if not written.done():
-            written.set_exception(error)
+        settle(written, error)
+
+
+def _settle_each(appends: list[_AppendOnce], results: list[_Written]) -> None:
+    for append, result in zip(appends, results, strict=True):
+        settle(append.written, result)

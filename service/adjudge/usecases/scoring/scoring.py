@@ -11,7 +11,7 @@ from typing import Any
 from adjudge.errors import BusyError
 from adjudge.metrics import Metrics
 from adjudge.storage.log.base import Entry
-from adjudge.stores.log.decisions import Decisions, entries_of, number
+from adjudge.stores.log.decisions import Decisions, assign_ids, entries_of
 from adjudge.stores.log.receipts import Answered, Once
 from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring.asking import Asked, check_count
@@ -136,5 +136,5 @@ class Scoring:
     def _acknowledge(self, version: Loaded, answers: list[Answer], first_id: int | None) -> None:
         scored = [answer for answer in answers if "errors" not in answer]
         if first_id is not None:
-            number(scored, first_id)
+            assign_ids(scored, first_id)
         self._metrics.count_decisions(version.model, version.number, scored)

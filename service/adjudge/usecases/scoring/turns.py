@@ -7,6 +7,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 
+from adjudge.futures import settle
 from adjudge.stores.log.receipts import Answered
 from adjudge.usecases.loaded import Loaded
 from adjudge.usecases.scoring.asking import Asked
@@ -46,12 +47,7 @@ class Turns:
             except Exception as error:
                 results = [error] * len(turn)
             for answered, result in zip(waiting, results, strict=True):
-                if answered.done():  # Its caller has gone.
-                    continue
-                if isinstance(result, Exception):
-                    answered.set_exception(result)
-                else:
-                    answered.set_result(result)
+                settle(answered, result)
             await self._gather(line)
         del self._lines[kind]
 

@@ -13,7 +13,7 @@ from adjudge.errors import ConflictError, UnavailableError
 from adjudge.metrics import Metrics
 from adjudge.storage.log.base import Log
 from adjudge.stores.log import receipts
-from adjudge.stores.log.decisions import entries_of, number
+from adjudge.stores.log.decisions import assign_ids, entry
 from adjudge.stores.log.receipts import Answered
 from adjudge.stores.log.velocity import Stream
 from adjudge.usecases.loaded import Loaded
@@ -128,14 +128,14 @@ def _decide(
     events = [[own[row] for one in fresh for row in one.rows] for own in events]
     records = [one.asked.records[row] for one, row in places]
     records = [r | v for r, v in zip(records, stream.measure(connection, events), strict=True)]
-    answers, entries, end = version.pipeline.predict(records, explain), [], 0
-    for one in fresh:
-        own = slice(end, end := end + len(one.rows))
-        key = one.asked.key
-        entries += entries_of(version.model, version.number, key, records[own], answers[own])
+    answers = version.pipeline.predict(records, explain)
+    entries = [
+        entry(version.model, version.number, one.asked.key, record, answer)
+        for (one, _), record, answer in zip(places, records, answers, strict=True)
+    ]
     first_id = log.insert(entries)
     stream.store(connection, range(first_id, first_id + len(answers)), events)
-    number(answers, first_id)
+    assign_ids(answers, first_id)
     for (one, row), answer in zip(places, answers, strict=True):
         one.answers[row] = answer
     for one in fresh:
