@@ -138,6 +138,7 @@ def test_the_form_settles_an_ambiguous_column_and_text_stays_text(visit, api, mo
     refusal = analyst.post(f"{profile}/train", data=form)
     assert refusal.status_code == 422
     assert re.findall(r'<select id="([^"]+)"[^>]*aria-invalid', refusal.text) == ["reading-4"]
+    assert "to “Dates, day first” or “Dates, month first”." in refusal.text
 
     job = analyst.post(f"{profile}/train", data=form | {"reading-4": "day_first"})
     assert ok(api.get(f"{job.headers['location']}?wait=120"))["state"] == "succeeded"
@@ -146,6 +147,8 @@ def test_the_form_settles_an_ambiguous_column_and_text_stays_text(visit, api, mo
     trial = analyst.post(f"/models/{model}/try", data=values)
     assert trial.status_code == 200
     assert ok(api.get("/decisions", params={"model": model}))["items"] == []
+    wordy = analyst.post(f"/models/{model}/try", data=values | {"value-0": "plenty"})
+    assert "leave it empty if there is none" in wordy.text
 
     analyst.post(f"/models/{model}/try", data=values | {"log": ""})
     (logged,) = ok(api.get("/decisions", params={"model": model}))["items"]
@@ -153,6 +156,20 @@ def test_the_form_settles_an_ambiguous_column_and_text_stays_text(visit, api, mo
     pages = [analyst.get(path) for path in ("/datasets", profile, f"/decisions/{logged['id']}")]
     for page in (*pages, refusal, trial):
         assert "&lt;img" in page.text and not re.search("<img(>| src=x)", page.text)
+
+
+@pytest.mark.parametrize("path", ["/models/absent", "/datasets/none", "/jobs/none", "/jobs/a/b"])
+def test_an_error_page_does_not_send_its_reader_to_the_api(visit, path):
+    page = visit(KEY).get(path)
+    (message,) = re.findall(r'role="alert">(.+)</p>', page.text)
+    assert page.status_code == 404
+    assert message.endswith(".") and "/" not in message
+
+
+def test_an_upload_takes_its_reading_options(visit, api):
+    file = {"file": ("loans.csv", as_csv(loans(20)))}
+    profile = visit(KEY).post("/datasets?header=1&footer=2", files=file).headers["location"]
+    assert ok(api.get(profile))["rows"] == 18
 
 
 def test_a_refused_upload_says_why_on_the_form(visit):

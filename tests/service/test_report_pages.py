@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from adjudge.console.reports import plots, wording
+from adjudge.console import wording
+from adjudge.console.reports import plots
 from adjudge.console.reports.charts import Axis, Chart, Series
 from tests.support.reports import (
     BAD,
@@ -110,15 +111,15 @@ def test_points_fall_inside_the_axes_whose_ticks_differ(values):
 
 
 def test_figures_are_written_in_their_units():
-    assert wording.measure("power.coverage", 0.9) == "90.0%"
-    assert wording.measure("roc_auc", 0.8) == "0.800"
-    assert wording.measure("money_saved", 19000.4) == "19,000"
+    assert wording.measure(0.9, "power.coverage") == "90.0%"
+    assert wording.measure(0.8, "roc_auc") == "0.800"
+    assert wording.measure(19000.4, "money_saved") == "19,000"
     assert wording.number(100) == "100"
 
 
-def test_months_are_plotted_in_order_without_those_that_have_no_value():
-    values = {"2026-03": 0.7, "2026-02": None, "2026-01": 0.8}
+def test_months_are_plotted_by_the_calendar_without_those_that_have_no_value():
+    values = {"2026-02": 0.7, "2026-01": None, "2025-11": 0.8}
     months = [{"month": month, "metrics": {"roc_auc": value}} for month, value in values.items()]
     (chart,) = plots.months({"months": months})
-    assert chart.x.names == sorted(values)
-    assert (chart.series[0].x, chart.series[0].y) == ([0, 2], [0.8, 0.7])
+    assert chart.x.names == ["2025-11", "2025-12", "2026-01", "2026-02"]
+    assert (chart.series[0].x, chart.series[0].y) == ([0, 3], [0.8, 0.7])

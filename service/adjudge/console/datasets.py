@@ -14,6 +14,8 @@ from adjudge_models import InputError
 
 router = APIRouter(prefix="/datasets")
 
+_FIELDS = ("file", "encoding", "sheet", "header", "footer")
+
 
 @router.get("")
 def list_datasets(request: Request, using: Using, window: Paging) -> Response:
@@ -29,16 +31,15 @@ async def upload(
     encoding: Annotated[str | None, Query(pattern=r"^[\w -]{1,40}$")] = None,
     sheet: Annotated[str | None, Query(max_length=255)] = None,
     header: Annotated[int | None, Query(ge=0, lt=10**6)] = None,
+    footer: Annotated[int | None, Query(ge=0, le=10_000)] = None,
 ) -> Response:
     line = None if header is None else str(header or "none")
     try:
         dataset = await upload_dataset(
-            request, using, by, encoding=encoding, sheet=sheet, header=line
+            request, using, by, encoding=encoding, sheet=sheet, header=line, footer=footer
         )
     except (InputError, AdjudgeError) as error:
-        refusal = Refusal.of(
-            error, {name: name for name in ("file", "encoding", "sheet", "header")}
-        )
+        refusal = Refusal.of(error, {name: name for name in _FIELDS})
         page = await run_in_threadpool(using.datasets.page, window)
         return render(request, "datasets.html", status=refusal.status, page=page, refusal=refusal)
     return go_to(f"/datasets/{dataset.id}")

@@ -5,14 +5,22 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from adjudge.console.reports.charts import Axis, Chart, Series
-from adjudge.console.reports.wording import name, round_percent
+from adjudge.console.wording import round_percent, words
 
 Data = Mapping[str, Any]
 
 _CHANCE = Series("Chance", [0, 1], [0, 1], "guide", "plain")
 _HALF, _WIDE = 480, 1000
 _MOST_MISTAKES = 15
+_BY_MONTH = {
+    "roc_auc": Axis(""),
+    "event_rate": Axis("", round_percent),
+    "accuracy": Axis("", round_percent),
+    "mae": Axis(""),
+}
 
 
 def curves(report: Data, summary: Data) -> list[Chart]:
@@ -38,7 +46,7 @@ def cutoffs(table: list[Data]) -> list[Chart]:
 
     def draw(key: str, axis: Axis) -> Chart:
         series = Series("", approved, [row[key] for row in table])
-        return Chart(name(key), "", _shares("Approved"), axis, [series], _HALF)
+        return Chart(words(key), "", _shares("Approved"), axis, [series], _HALF)
 
     return [draw("bad_rate", _shares("Bad rate")), draw("profit", Axis("Profit", from_zero=True))]
 
@@ -63,14 +71,18 @@ def forecast(past: list[Data], coming: list[Data], target: str) -> Chart:
 
 def months(performance: Data) -> Iterator[Chart]:
     """The chief measures by month, once there are two months to set side by side."""
-    measured = sorted(performance["months"], key=lambda month: month["month"])
-    axis = Axis("Month of decision", names=[month["month"] for month in measured])
-    for key in ("roc_auc", "event_rate", "accuracy", "mae"):
-        values = {at: month["metrics"].get(key) for at, month in enumerate(measured)}
-        known = {at: value for at, value in values.items() if value is not None}
+    measured = {month["month"]: month["metrics"] for month in performance["months"]}
+    if len(measured) < 2:
+        return
+    # A month without outcomes keeps its place, or a steady trend would look like a jump.
+    calendar = np.arange(np.datetime64(min(measured)), np.datetime64(max(measured)) + 1)
+    across = Axis("Month of decision", names=list(map(str, calendar)))
+    for key, up in _BY_MONTH.items():
+        values = [measured.get(month, {}).get(key) for month in across.names]
+        known = {at: value for at, value in enumerate(values) if value is not None}
         if len(known) > 1:
             series = Series("", list(known), list(known.values()), "dots")
-            yield Chart(name(key), "", axis, Axis(""), [series], _HALF)
+            yield Chart(words(key), "", across, up, [series], _HALF)
 
 
 def worst_first(columns: Mapping[str, Data]) -> list[tuple[str, Data]]:
@@ -91,7 +103,8 @@ def mistakes(confusion: Data) -> list[tuple[float, str, str]]:
 
 def map_layers(summary: Data) -> list[list[Data]]:
     """The cells of a map: one layer, or one for each place on its third axis."""
-    sheet, layers = summary["map"], dict[tuple[int, ...], list[Data]]()
+    sheet = summary["map"]
+    layers: dict[tuple[int, ...], list[Data]] = {}
     keywords = {tuple(cell["position"]): cell["keywords"] for cell in summary.get("cells", ())}
     for position in product(*map(range, sheet["grid"])):
         cell = {key: sheet[key] for key in ("segments", "hits", "u_matrix")}

@@ -10,7 +10,7 @@ from adjudge.api.context import Caller, ModelName, Services, Using
 from adjudge.api.downloads import attachment
 from adjudge.console.forms import Posted
 from adjudge.console.pages import FOLDER, go_to, render
-from adjudge.console.reports import plots, wording
+from adjudge.console.reports import plots
 from adjudge.errors import ConflictError, NotFoundError
 from adjudge.usecases.monitoring import DAYS
 from adjudge_models import InputError
@@ -21,7 +21,6 @@ router = APIRouter(prefix="/models/{name}")
 
 STATIC = FOLDER / "reports" / "static"
 
-_HELPERS: dict[str, Any] = {"plots": plots, "say": wording}
 _CARD_STYLES = (FOLDER / "static" / "console.css", STATIC / "reports.css")
 _HORIZONS_OF_HISTORY = 5
 
@@ -69,7 +68,7 @@ def monitoring_page(
 ) -> Response:
     model = using.registry.model(name)
     chosen = version or model.live_version
-    context: dict[str, Any] = _HELPERS | {"model": model, "days": days, "chosen": chosen}
+    context: dict[str, Any] = {"plots": plots, "model": model, "days": days, "chosen": chosen}
     try:
         context["found"] = using.monitoring.report(name, version, days)
     except (InputError, ConflictError, NotFoundError) as error:
@@ -81,7 +80,7 @@ def monitoring_page(
 def _report(using: Services, name: str, number: int) -> dict[str, Any]:
     """Only a points table and a forecast need the artifact."""
     version = using.registry.version(name, number)
-    context = _HELPERS | {"version": version}
+    context: dict[str, Any] = {"plots": plots, "version": version}
     if any("information_value" in model for model in version.summary.get("models", ())):
         context["points"] = points_table(using.registry.load(name, number))
     elif version.record_schema.get("x-series"):
