@@ -53,7 +53,7 @@ def test_from_a_file_to_a_rollback(adjudge, model, tmp_path):
     assert "roc_auc" in adjudge("list", model) and model in adjudge("list")
 
 
-def test_keys(adjudge, server):
+def test_a_key_is_made_listed_and_revoked(adjudge, server):
     key = json.loads(adjudge("keys", "create", "[red]till", "--scope", "read", "--json"))
     assert "[red]till" in adjudge("keys", "list")
     adjudge("keys", "revoke", key["id"])
@@ -61,7 +61,7 @@ def test_keys(adjudge, server):
         assert revoked.get("/models").status_code == 401
 
 
-def test_exit_codes(adjudge, monkeypatch, tmp_path):
+def test_each_kind_of_failure_has_its_exit_code(adjudge, monkeypatch, tmp_path):
     assert "absent" in adjudge("rollback", "absent", code=1)
     assert "gone.csv" in adjudge("evaluate", "absent", tmp_path / "gone.csv", code=1)
     assert "VERSION" in adjudge("promote", "absent", "two", code=2)

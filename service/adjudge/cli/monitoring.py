@@ -1,15 +1,15 @@
 """`monitor`"""
 
-from adjudge.cli.options import LOCAL, AsJson, Remote
+from adjudge.cli.options import LOCAL, AsJson, Model, Remote, Version
 from adjudge.cli.output import Exit, print_json, print_table, say, written
 from adjudge.cli.reports import print_measures
 
 
 def monitor(
-    model: str,
+    model: Model,
     /,
     *,
-    version: int | None = None,
+    version: Version = None,
     days: int | None = None,
     check: bool = False,
     as_json: AsJson = False,
@@ -19,10 +19,6 @@ def monitor(
 
     Parameters
     ----------
-    model
-        The model's name.
-    version
-        Default: the live one.
     days
         How far to look back. Default: 30.
     check

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _MOST_FAULTS = 20
 
+Model = Annotated[str, Parameter(help="The model's name.")]
+Version = Annotated[int | None, Parameter(help="Default: the live one.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print the answer as JSON.")]
 
 
@@ -46,9 +48,10 @@ class Remote:
                 yield client
         except ClientError as error:
             note(str(error))
-            for fault in error.faults[:_MOST_FAULTS] if len(error.faults) > 1 else ():
-                row = f"Row {fault['row']}, " if "row" in fault else ""
-                note(f"  {row}{written(fault)}")
+            if len(error.faults) > 1:  # The message has named the first.
+                for fault in error.faults[:_MOST_FAULTS]:
+                    row = f"Row {fault['row']}, " if "row" in fault else ""
+                    note(f"  {row}{written(fault)}")
             sys.exit(Exit.UNREACHABLE if isinstance(error, UnreachableError) else Exit.FAILED)
 
 

@@ -1,10 +1,14 @@
 """`list`, `promote` and `rollback`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from adjudge.cli.options import LOCAL, AsJson, Remote
+from cyclopts import Parameter
+
+from adjudge.cli.options import LOCAL, AsJson, Model, Remote
 from adjudge.cli.output import print_json, print_table, say
+
+Reason = Annotated[str | None, Parameter(help="Kept in the model's history.")]
 
 _HEADLINES = ("roc_auc", "log_loss", "accuracy", "r2", "rmse", "mae")
 
@@ -25,23 +29,25 @@ def list_(model: str | None = None, /, *, as_json: AsJson = False, remote: Remot
         rows = ((m["name"], m["live_version"], m["shadow_version"]) for m in items)
         print_table(["model", "live version", "shadow"], rows)
     else:
-        measures = [name for name in _HEADLINES if any(name in v["metrics"] for v in items)]
-        print_table(
-            ["version", "live", "task", "made (UTC)", *measures],
-            (
-                [v["version"], v["live"], v["task"], v["created_at"][:16].replace("T", " ")]
-                + [v["metrics"].get(name) for name in measures]
-                for v in items
-            ),
-        )
+        _print_versions(items)
+
+
+def _print_versions(versions: list[dict[str, Any]]) -> None:
+    measures = [name for name in _HEADLINES if any(name in v["metrics"] for v in versions)]
+    rows = []
+    for version in versions:
+        made = version["created_at"][:16].replace("T", " ")
+        figures = map(version["metrics"].get, measures)
+        rows.append([version["version"], version["live"], version["task"], made, *figures])
+    print_table(["version", "live", "task", "made (UTC)", *measures], rows)
 
 
 def promote(
-    model: str,
+    model: Model,
     version: int,
     /,
     *,
-    reason: str | None = None,
+    reason: Reason = None,
     as_json: AsJson = False,
     remote: Remote = LOCAL,
 ) -> None:
@@ -49,33 +55,24 @@ def promote(
 
     Parameters
     ----------
-    model
-        The model's name.
     version
         The version's number.
-    reason
-        Kept in the model's history.
     """
     with remote.connect() as client:
-        (print_json if as_json else _print_switch)(client.promote(model, version, reason=reason))
+        _print_switch(client.promote(model, version, reason=reason), as_json)
 
 
 def rollback(
-    model: str, /, *, reason: str | None = None, as_json: AsJson = False, remote: Remote = LOCAL
+    model: Model, /, *, reason: Reason = None, as_json: AsJson = False, remote: Remote = LOCAL
 ) -> None:
-    """Undo the last promotion.
-
-    Parameters
-    ----------
-    model
-        The model's name.
-    reason
-        Kept in the model's history.
-    """
+    """Undo the last promotion."""
     with remote.connect() as client:
-        (print_json if as_json else _print_switch)(client.rollback(model, reason=reason))
+        _print_switch(client.rollback(model, reason=reason), as_json)
 
 
-def _print_switch(switch: Mapping[str, Any]) -> None:
-    before = f", in place of version {switch['previous']}" if switch["previous"] else ""
-    say(f"{switch['model']} version {switch['version']} is live{before}.")
+def _print_switch(switch: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(switch)
+    else:
+        before = f", in place of version {switch['previous']}" if switch["previous"] else ""
+        say(f"{switch['model']} version {switch['version']} is live{before}.")

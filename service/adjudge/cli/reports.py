@@ -1,4 +1,4 @@
-"""An evaluation, for a person to read."""
+"""An evaluation or a comparison, for a person to read."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _MOST_COLUMNS = 10
 
 def print_measures(report: dict[str, Any]) -> None:
     intervals = report.get("intervals") or {}
-    rows = [(n, value, span(intervals.get(n))) for n, value in report.get("metrics", {}).items()]
+    rows = [(n, value, _span(intervals.get(n))) for n, value in report.get("metrics", {}).items()]
     print_table(["measure", "value", "interval"], rows)
 
 
@@ -29,5 +29,22 @@ def print_report(report: dict[str, Any]) -> None:
         warn(written(warning))
 
 
-def span(interval: list[float] | None) -> str | None:
+def print_comparison(result: dict[str, Any]) -> None:
+    metric, entrants = result["metric"], result["entrants"]
+    say(f"Best by {metric}: {result['best'] or 'none meets the requirements'}")
+    others = [m for m in ("roc_auc", "accuracy", "r2", "mae") if m in entrants[0]["metrics"]]
+    measures = list(dict.fromkeys([metric, *others]))
+    print_table(
+        ["entrant", *measures], ([e["name"], *map(e["metrics"].get, measures)] for e in entrants)
+    )
+    rows = []
+    for pair in result["pairs"]:
+        gap = pair["difference"], _span(pair["interval"])
+        rows.append([pair["first"], pair["second"], *gap, pair["p_value"], pair["significant"]])
+    print_table(["better", "worse", "difference", "interval", "p", "significant"], rows)
+    for warning in result["warnings"]:
+        warn(written(warning))
+
+
+def _span(interval: list[float] | None) -> str | None:
     return " to ".join(map(written, interval)) if interval else None

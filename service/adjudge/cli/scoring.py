@@ -6,12 +6,22 @@ import tempfile
 from pathlib import Path
 from typing import Any, Literal
 
-from adjudge.cli.options import AS_FOUND, LOCAL, AsJson, Remote, Source, misuse, read_json
+from adjudge.cli.options import (
+    AS_FOUND,
+    LOCAL,
+    AsJson,
+    Model,
+    Remote,
+    Source,
+    Version,
+    misuse,
+    read_json,
+)
 from adjudge.cli.output import note, print_json, print_table, say, warn, written
 
 
 def predict(
-    model: str,
+    model: Model,
     file: Path | None = None,
     /,
     *,
@@ -19,7 +29,7 @@ def predict(
     horizon: int | None = None,
     output: Path | None = None,
     keep: list[str] | None = None,
-    version: int | None = None,
+    version: Version = None,
     explain: Literal["adverse", "none", "all"] = "adverse",
     on_error: Literal["fail", "skip"] = "fail",
     as_json: AsJson = False,
@@ -30,8 +40,6 @@ def predict(
 
     Parameters
     ----------
-    model
-        The model's name.
     file
         A table to score as a batch, which is not logged.
     record
@@ -42,8 +50,6 @@ def predict(
         The CSV or .parquet file for a batch. Default: CSV on standard output.
     keep
         A column to copy to a batch's output. Repeat it for more.
-    version
-        Default: the live one.
     explain
         Which answers get reasons.
     on_error
@@ -64,7 +70,10 @@ def predict(
             batch = client.batch(model, source.file(file), **options)
             if not output:
                 _print_file(path)
-        (print_json if as_json else _print_counts)(batch)
+        if as_json:
+            print_json(batch)
+        else:
+            _print_counts(batch)
         return
     records = [] if record is None else read_json("--record", record)
     records = records if isinstance(records, list) else [records]

@@ -6,9 +6,20 @@ from typing import Any, Literal
 
 from cyclopts import Parameter
 
-from adjudge.cli.options import AS_FOUND, LOCAL, AsJson, Remote, Source, given, misuse, read_object
-from adjudge.cli.output import Exit, print_json, print_table, say, warn, written
-from adjudge.cli.reports import print_report, span
+from adjudge.cli.options import (
+    AS_FOUND,
+    LOCAL,
+    AsJson,
+    Model,
+    Remote,
+    Source,
+    Version,
+    given,
+    misuse,
+    read_object,
+)
+from adjudge.cli.output import Exit, print_json, say
+from adjudge.cli.reports import print_comparison, print_report
 
 
 @Parameter(name="*", group="Recipe")
@@ -57,7 +68,7 @@ _INHERITED = Recipe()
 
 
 def train(
-    model: str,
+    model: Model,
     file: Path | None = None,
     /,
     *,
@@ -73,8 +84,6 @@ def train(
 
     Parameters
     ----------
-    model
-        The model's name.
     file
         A CSV, Excel, Parquet or JSON table.
     algorithm
@@ -99,11 +108,11 @@ def train(
 
 
 def evaluate(
-    model: str,
+    model: Model,
     file: Path | None = None,
     /,
     *,
-    version: int | None = None,
+    version: Version = None,
     as_json: AsJson = False,
     source: Source = AS_FOUND,
     remote: Remote = LOCAL,
@@ -112,12 +121,8 @@ def evaluate(
 
     Parameters
     ----------
-    model
-        The model's name.
     file
         A table that has the target.
-    version
-        Default: the live one.
     """
     with remote.connect() as client:
         report = client.evaluate(model, source.file(file), dataset=source.dataset, version=version)
@@ -164,7 +169,7 @@ def compare(
     if as_json:
         print_json(result)
     else:
-        _print_comparison(result)
+        print_comparison(result)
     return Exit.DONE if result["best"] else Exit.NOT_MET
 
 
@@ -173,29 +178,3 @@ def _named_version(text: str) -> dict[str, Any]:
     if colon and not number.isdecimal():
         misuse("--model takes NAME or NAME:VERSION, such as loans:2.")
     return {"model": model, "version": int(number) if colon else None}
-
-
-def _print_comparison(result: dict[str, Any]) -> None:
-    metric, entrants = result["metric"], result["entrants"]
-    say(f"Best by {metric}: {result['best'] or 'none meets the requirements'}")
-    others = [m for m in ("roc_auc", "accuracy", "r2", "mae") if m in entrants[0]["metrics"]]
-    measures = list(dict.fromkeys([metric, *others]))
-    print_table(
-        ["entrant", *measures], ([e["name"], *map(e["metrics"].get, measures)] for e in entrants)
-    )
-    print_table(
-        ["better", "worse", "difference", "interval", "p", "significant"],
-        (
-            (
-                p["first"],
-                p["second"],
-                p["difference"],
-                span(p["interval"]),
-                p["p_value"],
-                p["significant"],
-            )
-            for p in result["pairs"]
-        ),
-    )
-    for warning in result["warnings"]:
-        warn(written(warning))

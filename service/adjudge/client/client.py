@@ -76,7 +76,8 @@ class Client:
         with path.open("rb") as file, tempfile.TemporaryFile() as copy:
             if not file.seekable():  # A pipe cannot be read again for a retry.
                 shutil.copyfileobj(file, copy)
-            source, query = file if file.seekable() else copy, options | {"filename": path.name}
+            source = file if file.seekable() else copy
+            query = options | {"filename": path.name}
             return cast(Dataset, self._connection.request("POST", "/datasets", source, query=query))
 
     def train(
@@ -122,9 +123,7 @@ class Client:
     ) -> Json:
         """Score a whole table into a CSV or `.parquet` file, and give the counts. Not logged."""
         path = Path(output).expanduser()
-        source = table.path if isinstance(table, File) else table
-        is_file = isinstance(source, str | os.PathLike) and path.exists()
-        if is_file and path.samefile(Path(cast(str, source)).expanduser()):
+        if _is_at(table, path):
             raise ClientError("The output would replace the table. Give it another name.")
         options = {"format": "parquet" if path.suffix.lower() == ".parquet" else "csv"} | options
         with tempfile.TemporaryFile() as whole:  # A broken download must not spoil `output`.
@@ -229,9 +228,11 @@ class Client:
         while True:
             page = self.request("GET", path, **query)
             yield from page["items"]
-            if isinstance(cursor := page.get("next", 0), str):
-                query["cursor"] = cursor
-            elif cursor is None or len(page["items"]) < query["limit"]:
+            if "next" in page:  # The decision log is paged by a cursor, and all else by offset.
+                if page["next"] is None:
+                    return
+                query["cursor"] = page["next"]
+            elif len(page["items"]) < query["limit"]:
                 return
             else:
                 query["offset"] = query.get("offset", 0) + len(page["items"])
@@ -274,6 +275,13 @@ class Client:
     def _discard(self, path: str) -> None:
         with suppress(ClientError):
             self.request("DELETE", path)
+
+
+def _is_at(table: Table | None, path: Path) -> bool:
+    source = table.path if isinstance(table, File) else table
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return path.exists() and path.samefile(Path(source).expanduser())
 
 
 def _part(name: str | int) -> str:

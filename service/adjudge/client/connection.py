@@ -103,6 +103,10 @@ class Connection:
             headers = {"content-type": "application/json"} | (headers or {})
         params = {name: value for name, value in (query or {}).items() if value is not None}
 
+        repeatable = repeatable or method == "GET"
+        # Only a 429 is sure to have changed nothing.
+        passing = _PASSING if repeatable else {429}
+
         def send() -> httpx.Response:
             if not isinstance(content, bytes | None):
                 content.seek(0)
@@ -113,13 +117,11 @@ class Connection:
                 try:
                     response = send()
                 except httpx.TransportError as error:
-                    is_safe = repeatable or method == "GET" or isinstance(error, _NEVER_SENT)
+                    is_safe = repeatable or isinstance(error, _NEVER_SENT)
                     if attempt >= self._retries or not is_safe:
                         raise
                     _pause(attempt, "")
                     continue
-                # Only a 429 is sure to have changed nothing.
-                passing = _PASSING if repeatable or method == "GET" else {429}
                 if attempt >= self._retries or response.status_code not in passing:
                     break
                 _pause(attempt, response.headers.get("retry-after", ""))

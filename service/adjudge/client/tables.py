@@ -58,8 +58,10 @@ def plain(value: Any) -> Any:
     if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, float):
+        if math.isfinite(value):
+            return float(value)
         # As JSON, infinity would be null and pass for a gap. As text, the server names it.
-        return float(value) if math.isfinite(value) else None if value != value else str(value)
+        return None if math.isnan(value) else str(value)
     if isinstance(value, Mapping):
         return dict(zip(map(str, value), _all_plain(value.values()), strict=True))
     if type(value).__name__ in ("NAType", "NaTType"):
@@ -80,7 +82,7 @@ def plain(value: Any) -> Any:
 
 def _all_plain(values: Iterable[Any]) -> list[Any]:
     """Most values need nothing, and a call for each would take longer than sending it."""
-    return [
+    return [  # `v - v` is 0 only for a finite float.
         v if (type(v) is float and v - v == 0) or type(v) in _AS_THEY_ARE else plain(v)
         for v in values
     ]
