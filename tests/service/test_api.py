@@ -50,5 +50,10 @@ def test_the_docs_work_offline_and_every_reference_resolves(server):
     assert named <= document["components"]["schemas"].keys()
 
 
+def test_a_head_request_is_answered(server):
+    with server.client() as stranger:
+        assert stranger.head(f"{server.url}/static/logo.svg", timeout=10).status_code == 200
+
+
 def test_algorithms_are_listed(api):
     assert {"logistic", "boosting"} <= {found["name"] for found in ok(api.get("/algorithms"))}
