@@ -45,7 +45,7 @@ from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.retention import expire_decisions
 from adjudge.usecases.scoring.scoring import Scoring
 from adjudge.usecases.shadows import Shadows
-from adjudge.usecases.training import KIND, Training
+from adjudge.usecases.training import TRAINING_KIND, Training
 from adjudge.usecases.transfers import Transfers
 from adjudge.usecases.uploads import Uploads
 from adjudge.worker.pool import Pool
@@ -101,7 +101,7 @@ def create_runner(settings: Settings) -> Runner:
 
 def _performers(services: Services) -> dict[str, Performer]:
     return {
-        KIND: services.training.perform,
+        TRAINING_KIND: services.training.perform,
         BATCH_KIND: services.batch_scoring.perform,
         COMPARISON_KIND: services.comparisons.perform,
     }
@@ -127,7 +127,7 @@ def _create_services(settings: Settings, changes: Changes, pool: Pool) -> Servic
         keys=api_keys,
         sessions=Sessions(database, api_keys),
         audit=Audit(database),
-        transfers=Transfers(registry, blobs, pool),
+        transfers=Transfers(registry, pool),
         datasets=tables,
         registry=registry,
         jobs=queue,

@@ -80,9 +80,11 @@ class Metrics:
         decisions: Counter[tuple[str, int, str]] = Counter()
         buckets: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(_SECONDS) + 1))
         seconds: defaultdict[str, float] = defaultdict(float)
-        commits, committing = 0, 0.0
+        commits, commit_seconds = 0, 0.0
         for worker in self._all_workers():
-            commits, committing = commits + worker.commits[0], committing + worker.commits[1]
+            count, spent = worker.commits
+            commits += count
+            commit_seconds += spent
             decisions.update(dict(worker.decisions))
             for (model, status, bucket), count in worker.requests:
                 requests[model, status] += count
@@ -101,7 +103,7 @@ class Metrics:
             latency.add_metric([model], cumulative, seconds[model])
         yield latency
         meaning = "Time to commit a group of decisions"
-        yield SummaryMetricFamily("adjudge_log_commit_seconds", meaning, commits, committing)
+        yield SummaryMetricFamily("adjudge_log_commit_seconds", meaning, commits, commit_seconds)
 
     def _save(self, counts: bytes) -> None:
         partial = self._file.with_suffix(".partial")

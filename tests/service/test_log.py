@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from adjudge.errors import NotFoundError
+from adjudge.settings import Settings
 from adjudge.storage.log.opening import open_log, read_log
-from adjudge.storage.log.sqlite import LogFile
 from adjudge.stores.log.decisions import entry
 from adjudge.stores.log.history import History
 from adjudge.usecases.work import Erase
@@ -126,15 +126,15 @@ def test_a_copy_that_the_database_left_behind_is_erased_too(tmp_path):
         def load(self, *_):
             raise NotFoundError
 
-    path = tmp_path / "decisions.db"
-    with closing(LogFile(path)) as log:
+    settings = Settings(data_dir=tmp_path, database_url=None)
+    with closing(open_log(settings)) as log:
         log.append([entry("m", 1, "k", {"who": who}, {}) for who in ("ann", "bob")])
         with log.write() as connection:
             connection.exec_driver_sql("PRAGMA secure_delete=OFF")
             connection.exec_driver_sql("""DELETE FROM decisions WHERE record LIKE '%ann%'""")
         log.append([entry("m", 1, "k", {"padding": "x" * 200, "who": "ann"}, {})])
     assert stored_bytes(tmp_path).count(b'"ann"') == 2
-    assert erase(Erase("who", "ann", dry_run=False), path, NoVersions()) == 1
+    assert erase(Erase("who", "ann", dry_run=False), settings, NoVersions()) == 1
     assert b'"ann"' not in stored_bytes(tmp_path)
     assert b'"bob"' in stored_bytes(tmp_path)
 

@@ -60,7 +60,8 @@ def empty_cells(cells: Cells) -> Array:
 
 def to_sheet(top: Top, body: Body, footer: int | None, account: Account) -> Sheet:
     """`footer` is how many rows at the end are not data, if the user said."""
-    width, keep = len(body.columns), ~body.blank
+    width = len(body.columns)
+    keep = ~body.blank
     given = ((top.header.cells if top.header else []) + [""] * width)[:width]
     dropped = {"empty_row": np.flatnonzero(body.blank).tolist()}
     dropped["repeated_header"] = _repeats(body, given)
@@ -75,11 +76,12 @@ def to_sheet(top: Top, body: Body, footer: int | None, account: Account) -> Shee
         if rows:
             keep[rows] = False
             account.drop(reason, body.lines()[rows].tolist())
-    if (row := next((row for row in body.short if keep[row]), None)) is not None:
-        raise InputError(
-            f"Line {body.lines()[row]} has fewer cells ({body.short[row]}) than the table has "
-            f"columns ({width}). Complete it or, for a closing note, set the option `footer`."
-        )
+    for row, cells in body.short.items():
+        if keep[row]:
+            raise InputError(
+                f"Line {body.lines()[row]} has fewer cells ({cells}) than the table has columns "
+                f"({width}). Complete it or, for a closing note, set the option `footer`."
+            )
     if not keep.any():
         raise InputError("The file has no rows below its header.")
     columns = body.columns if keep.all() else [c.take(np.flatnonzero(keep)) for c in body.columns]
@@ -136,7 +138,9 @@ class _Totals:
         self._numbers: dict[int, Floats] = {}
 
     def find(self) -> list[int]:
-        body, found, start = self._body, [], 0
+        body = self._body
+        found: list[int] = []
+        previous = 0  # A subtotal sums the rows since the total before it.
         if len(body.columns) == 1 or not self._keep.any():
             return []
         last = int(np.flatnonzero(self._keep)[-1])
@@ -152,14 +156,15 @@ class _Totals:
             gaps = len(filled) < len(body.columns)
             if not self._keep[row] or not (named or row in labelled or (gaps and not words)):
                 continue
-            sums = max(self._agreeing(row, since, bool(words)) for since in {0, start})
+            sums = max(self._agreeing(row, since, bool(words)) for since in {0, previous})
             if words:
                 is_total = sums > 0 or (named and row in labelled and _holds_values(first))
             else:
                 is_total = row > 2 and sums == len(filled) and (sums > 1 or row > 20)
             if is_total:
                 found.append(row)
-                self._keep[row], start = False, row
+                self._keep[row] = False
+                previous = row
             elif named and row == last and len(labelled) <= len(found) + 1:
                 raise InputError.at(
                     "footer",
@@ -179,7 +184,7 @@ class _Totals:
                 self._numbers[column] = typed.values
             above = self._numbers[column][since:row][self._keep[since:row]]
             above = above[~np.isnan(above)]
-            if len(above) < 2 or (np.count_nonzero(above) < 2):
+            if np.count_nonzero(above) < 2:
                 continue
             is_mean = labelled and any(t in ("average", "mean") for t in self._body.texts(row))
             expected = above.mean() if is_mean else above.sum()

@@ -22,7 +22,8 @@ class Gathering:
     """A column that arrives in pieces. The text of its plain numbers is not kept."""
 
     def __init__(self, most_rows: int) -> None:
-        self._numbers, self._count = np.empty(most_rows), 0  # It takes no memory until written.
+        self._numbers = np.empty(most_rows)  # It takes no memory until written.
+        self._count = 0
         self._texts: list[pl.Series | int] = []  # A piece without text is only its length.
         self.needs_text = False
         """Whether a late cell showed that the text was needed after all, so there are no cells."""
@@ -71,8 +72,9 @@ def codes_of(coded: pl.Series) -> Array:
 
 def _plain_numbers(text: pl.Series) -> tuple[Floats, pl.Series | None] | None:
     """The plain numbers, and the other cells if any; `None` if reading so would lose something."""
-    numbers, rest = text.cast(pl.Float64, strict=False).to_numpy(writable=True), None
+    numbers = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
     finite = np.isfinite(numbers)
+    rest = None
     if np.count_nonzero(finite) < text.count():
         # Beside "1.234,5" or "3 kg", even "1.234" is for the column's own format to decide.
         if text.filter(~finite).str.contains(r"\d").any():

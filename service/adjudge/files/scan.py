@@ -16,15 +16,16 @@ def scan_cells(path: Path, separator: str, width: int, skip_lines: int, lines: i
     scan = _scan(path, separator, width, skip_lines)
     columns = {name: Gathering(lines) for name in scan.collect_schema()}
 
-    def finish(name: str) -> Cells:
-        return to_cells(again[name]) if columns[name].needs_text else columns[name].cells()
-
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         # In batches, as the text of a number takes twice the memory of its value, or more.
         for batch in scan.collect_batches(chunk_size=_BATCH_ROWS):
             list(threads.map(Gathering.add, columns.values(), batch))
         late = [name for name, column in columns.items() if column.needs_text]
-        again = scan.select(late).collect().to_dict() if late else {}
+        reread = scan.select(late).collect().to_dict() if late else {}
+
+        def finish(name: str) -> Cells:
+            return to_cells(reread[name]) if name in reread else columns[name].cells()
+
         return list(threads.map(finish, columns))
 
 

@@ -20,12 +20,15 @@ def chunks(path: Path) -> Iterator[bytes]:
         yield from iter(partial(file.read, CHUNK), b"")
 
 
+def first_chunk(path: Path) -> bytes:
+    return next(chunks(path), b"")
+
+
 def as_utf8(path: Path, encoding: str | None, scratch: Path) -> tuple[Path, str]:
     """The file itself if it will do, else a copy in `scratch`; and the encoding that it had."""
     try:
         name = codecs.lookup(encoding or _detect(path)).name
-        start = next(chunks(path), b"")
-        if name == "utf-8" and start.count(b"\r") <= start.count(b"\r\n") + 1 < start.count(b"\n"):
+        if name == "utf-8" and _has_usual_line_ends(first_chunk(path)):
             return path, name
         copy = scratch / "utf8"
         with path.open(encoding=name) as source, copy.open("w", encoding="utf-8") as target:
@@ -42,6 +45,11 @@ def wrong_encoding() -> InputError:
         "The file cannot be read as text. Send CSV, Excel, Parquet or JSON; "
         "if it is CSV, name its encoding with the option `encoding`."
     )
+
+
+def _has_usual_line_ends(start: bytes) -> bool:
+    """Polars does not take a lone CR for a line's end. The chunk may end within a CRLF."""
+    return start.count(b"\r") <= start.count(b"\r\n") + 1 < start.count(b"\n")
 
 
 def _detect(path: Path) -> str:

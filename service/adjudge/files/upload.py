@@ -12,7 +12,7 @@ from adjudge.files.layout import Account, FileOptions, FileReading
 from adjudge.files.limits import Limits
 from adjudge.files.parquet import read_parquet
 from adjudge.files.records import is_json_lines, read_records
-from adjudge.files.text import CHUNK, as_utf8, chunks
+from adjudge.files.text import CHUNK, as_utf8, first_chunk
 from adjudge.files.workbook import read_workbook
 from adjudge.settings import Settings
 from adjudge_models import InputError, Sheet
@@ -37,25 +37,21 @@ def _read(
     path: Path, options: FileOptions, limits: Limits, account: Account, scratch: Path
 ) -> Sheet:
     file = account.file
-    if _start(path).startswith(b"\x1f\x8b"):
+    if first_chunk(path).startswith(b"\x1f\x8b"):
         path, file.compression = _gunzip(path, scratch / "plain", limits), "gzip"
-    if (start := _start(path)).startswith(b"PAR1\x15"):
+    if (start := first_chunk(path)).startswith(b"PAR1\x15"):
         file.format = "parquet"
         return read_parquet(path, limits, account)
     if start.startswith(_WORKBOOK_STARTS):
         file.format = "excel"
         return read_workbook(path, options, limits, account)
     path, file.encoding = as_utf8(path, options.encoding, scratch)
-    if _JSON_START.match(_start(path)):
+    if _JSON_START.match(first_chunk(path)):
         content = path.read_bytes()
         file.format = "jsonl" if is_json_lines(content) else "json"
         return read_records(content, limits)
     file.format = "csv"
     return read_csv(path, options, limits, account, scratch)
-
-
-def _start(path: Path) -> bytes:
-    return next(chunks(path), b"")
 
 
 def _gunzip(path: Path, target: Path, limits: Limits) -> Path:

@@ -12,7 +12,7 @@ from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
 from adjudge.storage.database import Database
 from adjudge.storage.schema import LARGEST_INTEGER, models, now, switches, versions
-from adjudge.stores.rows import Page, Row, Window, read_page
+from adjudge.stores.rows import Page, Row, Window, new_id, read_page
 from adjudge.stores.versions import (
     Action,
     Model,
@@ -29,6 +29,10 @@ _HAS_VERSIONS = exists().where(versions.c.model == models.c.name)
 _NO_SHADOW = {"shadow_version": None, "shadow_since": None}
 
 
+def blob_name(stem: str) -> str:
+    return f"models/{stem}.joblib"
+
+
 class Registry:
     def __init__(self, database: Database, blobs: Blobs, changes: Changes) -> None:
         self._database = database
@@ -41,6 +45,10 @@ class Registry:
         if live is None:
             raise ConflictError(f"Model {name} has no live version. Promote one of its versions.")
         return live
+
+    def resolve(self, name: str, number: int | None) -> int:
+        """The number that a request gave, or else the live one."""
+        return self.live_version(name) if number is None else number
 
     def artifact(self, name: str, number: int) -> bytes:
         """The version's joblib file, checked against its checksum."""
@@ -112,6 +120,14 @@ class Registry:
         row = content.model_dump() | identity | {"artifact": artifact}
         connection.execute(insert(versions).values(row))
         return number, live
+
+    def store(self, name: str, content: VersionContent, artifact: bytes, by: str) -> Version:
+        """Keep a version that no job made. It does not go live."""
+        blob = blob_name(new_id("version"))
+        self._blobs.put(blob, artifact)
+        with self.change() as connection:
+            number, _ = self.add(connection, name, content, blob, by)
+        return self.version(name, number)
 
     def switch(
         self,

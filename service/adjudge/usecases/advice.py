@@ -54,7 +54,7 @@ class Advice:
                 raise InputError(f"{error} No model has this name either.", error.faults) from None
 
     def _version(self, model: str, version: int | None) -> tuple[int, bytes]:
-        number = self._registry.live_version(model) if version is None else version
+        number = self._registry.resolve(model, version)
         return number, self._registry.artifact(model, number)
 
     def _source(self, rows: str | bytes) -> StoredTable | bytes:

@@ -60,7 +60,7 @@ class BatchScoring:
         by: str,
     ) -> Job:
         """Queue a job for the version that is live now, or raise what is known to be wrong."""
-        number = self.registry.live_version(model) if version is None else version
+        number = self.registry.resolve(model, version)
         record_schema = self.registry.version(model, number).record_schema
         if record_schema.get("x-series"):
             raise InputError.at("model", NOT_BY_ROW)

@@ -63,7 +63,7 @@ class Comparisons:
             self.jobs.succeed(connection, lease, result)
 
     def _version_entry(self, model: str, number: int | None, dataset: str) -> Entry:
-        version = self.registry.version(model, number or self.registry.live_version(model))
+        version = self.registry.version(model, self.registry.resolve(model, number))
         # On its own training table a version would win by memory, so its recipe stands in.
         fitted = None if version.lineage.dataset == dataset else (model, version.version)
         return Entry(name=f"{model} v{version.version}", recipe=version.recipe, version=fitted)

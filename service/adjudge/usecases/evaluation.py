@@ -18,7 +18,7 @@ class Evaluation:
         self, model: str, version: int | None, rows: str | bytes, judging: Judging
     ) -> dict[str, Any]:
         """`rows` is a dataset's id, or JSON records. The default version is the live one."""
-        number = self._registry.live_version(model) if version is None else version
+        number = self._registry.resolve(model, version)
         artifact = self._registry.artifact(model, number)
         source = self._datasets.table(rows) if isinstance(rows, str) else rows
         report = self._workshop.run(Evaluate(artifact, source, judging))

@@ -38,7 +38,7 @@ class Monitoring:
         """By default, on the live version up to now."""
         if not self._has_log:
             raise NotFoundError("Monitoring reads the decision log. Set ADJUDGE_DECISION_LOG=on.")
-        number = self._registry.live_version(model) if version is None else version
+        number = self._registry.resolve(model, version)
         artifact = self._registry.artifact(model, number)
         # The log counts in milliseconds, and the present one may hold a decision already.
         end = (until or datetime.now(UTC) + timedelta(milliseconds=1)).astimezone(UTC)

@@ -16,16 +16,16 @@ class Shadows:
     log_is_on: bool
 
     def start(self, model: str, number: int) -> Shadow:
-        self._need_log()
+        self._require_log()
         return self.registry.set_shadow(model, number)
 
     def compare(self, model: str) -> dict[str, Any]:
         shadow, live = self.registry.shadow(model), self.registry.live_version(model)
-        self._need_log()
+        self._require_log()
         artifacts = [self.registry.artifact(model, number) for number in (live, shadow.version)]
         found = self.workshop.run(CompareShadow(model, live, shadow.since, *artifacts))
         return shadow.model_dump() | {"live_version": live} | found
 
-    def _need_log(self) -> None:
+    def _require_log(self) -> None:
         if not self.log_is_on:
             raise ConflictError("A shadow scores logged records. Set ADJUDGE_DECISION_LOG=on.")

@@ -12,8 +12,7 @@ from adjudge.stores.datasets import Datasets
 from adjudge.stores.jobs import Job, Jobs, Lease, LeaseLostError
 from adjudge.stores.log.feedback import labelled_versions
 from adjudge.stores.log.history import History
-from adjudge.stores.registry import Registry
-from adjudge.stores.rows import new_id
+from adjudge.stores.registry import Registry, blob_name
 from adjudge.stores.versions import Lineage, Version, VersionContent
 from adjudge.usecases.scoring.velocity import log_is_off
 from adjudge.usecases.uploads import Uploads, choose_rows
@@ -22,7 +21,7 @@ from adjudge_models import InputError, parse_recipe
 from adjudge_models.columns.spelling import fold
 from adjudge_models.retraining.successor import supervised
 
-KIND = "train"
+TRAINING_KIND = "train"
 
 Promote = Literal["if_first", "if_better", "always", "never"]
 
@@ -77,7 +76,7 @@ class Training:
             raise log_is_off()
         if feedback:
             supervised(recipe, "feedback")
-            self._log()
+            self._require_log()
         if promote == "if_better":
             supervised(recipe, "promote")
         rows = choose_rows(dataset, records)
@@ -94,7 +93,7 @@ class Training:
         )
         try:
             recipe.check(self.datasets.table(dataset).profile)
-            return self.jobs.enqueue(KIND, model, dataset, order.model_dump(), by)
+            return self.jobs.enqueue(TRAINING_KIND, model, dataset, order.model_dump(), by)
         except (InputError, OverloadedError):
             if records is not None:
                 self.datasets.delete(dataset)
@@ -116,7 +115,7 @@ class Training:
         table = self.datasets.table(order.dataset)
         work = Train(table, order.recipe, lineage, feedback=feedback, rival=rival)
         content, artifact = self.workshop.run_watched(work, watch)
-        blob = f"models/{lease.token}.joblib"  # Each attempt has a name of its own.
+        blob = blob_name(lease.token)  # Each attempt has a name of its own.
         self.blobs.put(blob, artifact)
         try:
             self._register(lease, order, content, blob)
@@ -126,7 +125,7 @@ class Training:
 
     def revise(self, model: str, parent: int | None, policy: dict[str, Any], by: str) -> Version:
         """A new version with a fitted model and another policy. It does not go live."""
-        earlier = self.registry.version(model, parent or self.registry.live_version(model))
+        earlier = self.registry.version(model, self.registry.resolve(model, parent))
         recipe = earlier.recipe | {"policy": policy}
         try:
             table = self.datasets.table(earlier.lineage.dataset)
@@ -139,11 +138,7 @@ class Training:
         feedback = self._feedback(model, recipe) if lineage.feedback else None
         fitted = self.registry.artifact(model, earlier.version)
         content, artifact = self.workshop.run(Train(table, recipe, lineage, fitted, feedback))
-        blob = f"models/{new_id('policy')}.joblib"
-        self.blobs.put(blob, artifact)
-        with self.registry.change() as connection:
-            number, _ = self.registry.add(connection, model, content, blob, by)
-        return self.registry.version(model, number)
+        return self.registry.store(model, content, artifact, by)
 
     def _register(self, lease: Lease, order: Order, content: VersionContent, blob: str) -> None:
         unmet = parse_recipe(order.recipe).unmet(content.metrics)
@@ -161,7 +156,7 @@ class Training:
     def _feedback(self, model: str, recipe: dict[str, Any]) -> Feedback:
         first = self.registry.first_version(model)
         served_by: dict[int, bytes | None] = {}
-        for number in labelled_versions(self._log(), model):
+        for number in labelled_versions(self._require_log(), model):
             try:
                 target = self.registry.version(model, number).recipe.get("target")
                 # The outcomes of a version that predicted something else answer another question.
@@ -172,7 +167,7 @@ class Training:
                     served_by[number] = None
         return Feedback(model, first, served_by)
 
-    def _log(self) -> History:
+    def _require_log(self) -> History:
         if self.history is None:
             message = "Feedback comes from the decision log. Set ADJUDGE_DECISION_LOG=on."
             raise InputError.at("feedback", message)

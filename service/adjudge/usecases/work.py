@@ -11,7 +11,7 @@ from adjudge.stores.batches import Counts, Format
 from adjudge.stores.datasets import StoredTable
 from adjudge.stores.log.history import Search
 from adjudge.stores.log.outcomes import Tally
-from adjudge.stores.versions import Lineage, VersionContent
+from adjudge.stores.versions import Lineage, Version, VersionContent
 from adjudge_models import Affinity, Comparison, Judging, Suggestion
 from adjudge_models.deriving.derivation import Derivation
 from adjudge_models.tasks.base import Explain
@@ -153,6 +153,19 @@ class Erase(Work[int]):
     column: str
     value: str | float
     dry_run: bool
+
+
+@dataclass(frozen=True)
+class Pack(Work[bytes]):
+    version: Version
+    artifact: bytes
+
+
+@dataclass(frozen=True)
+class Unpack(Work[tuple[VersionContent, bytes]]):
+    """Gives a version and an artifact of our own writing, which has been seen to answer."""
+
+    file: Path
 
 
 class Workshop(Protocol):

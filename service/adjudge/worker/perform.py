@@ -20,7 +20,6 @@ from adjudge.storage.blobs import Blobs
 from adjudge.storage.log.opening import read_log
 from adjudge.stores.datasets import StoredTable, blob_name
 from adjudge.stores.versions import VersionContent
-from adjudge.usecases.transfers import Pack, Unpack
 from adjudge.usecases.work import (
     Compare,
     CompareShadow,
@@ -28,10 +27,12 @@ from adjudge.usecases.work import (
     Evaluate,
     FindAffinity,
     Ingest,
+    Pack,
     Score,
     Suggest,
     Survey,
     Train,
+    Unpack,
     Work,
 )
 from adjudge.worker import retraining, transfer

@@ -9,7 +9,7 @@ from adjudge.errors import ConflictError
 from adjudge.settings import Settings
 from adjudge.storage import artifacts
 from adjudge.storage.log.ids import time_of
-from adjudge.stores.log.feedback import by_ids, unlabelled
+from adjudge.stores.log.feedback import unlabelled
 from adjudge.stores.log.history import History, Logged, outcome_of
 from adjudge.usecases.work import CompareShadow, Feedback, Train
 from adjudge_models import Pipeline, Recipe, Run, Sheet, Trained, revise, train
@@ -34,8 +34,7 @@ def fit(work: Train, sheet: Sheet, recipe: Recipe, run: Run, settings: Settings)
     cases = _cases(rows, _load(feedback))
     waiting = unlabelled(history, feedback.model, feedback.first_version)
     trained = retrain(sheet, supervised(recipe, "feedback"), cases, rival, run)
-    trained.report["feedback"], notices = account(len(cases), waiting)
-    trained.report["warnings"] += notices
+    _report_feedback(trained, cases, waiting)
     if rival:
         # The held rows have outcomes, so they cannot show what becomes of the declined.
         sample = history.sample(feedback.model, None, None, MOST_SHADOWED)
@@ -61,7 +60,7 @@ def _revise(
     if not feedback:
         return revise_retrained(pipeline, sheet, supervised(recipe, "policy"), ())
     history = History.open(settings)
-    rows = by_ids(history, provenance.decisions.tolist())
+    rows = history.by_ids(provenance.decisions.tolist())
     if gone := len(provenance.decisions) - len(rows):
         raise ConflictError(
             f"A policy is set on the training rows, and {gone:,} of this version's logged "
@@ -70,9 +69,13 @@ def _revise(
     cases = _cases(rows, _load(feedback))
     revised = revise_retrained(pipeline, sheet, supervised(recipe, "policy"), cases)
     waiting = unlabelled(history, feedback.model, feedback.first_version)
-    revised.report["feedback"], notices = account(len(cases), waiting)
-    revised.report["warnings"] += notices
+    _report_feedback(revised, cases, waiting)
     return revised
+
+
+def _report_feedback(trained: Trained, cases: list[Case], waiting: dict[str, int]) -> None:
+    trained.report["feedback"], notices = account(len(cases), waiting)
+    trained.report["warnings"] += notices
 
 
 def _load(feedback: Feedback) -> dict[int, Pipeline]:

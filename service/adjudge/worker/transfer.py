@@ -9,7 +9,7 @@ import structlog
 from adjudge.settings import Settings
 from adjudge.storage import artifacts, parcels
 from adjudge.stores.versions import Version, VersionContent
-from adjudge.usecases.transfers import Pack, Unpack
+from adjudge.usecases.work import Pack, Unpack
 from adjudge_models import InputError, Pipeline
 from adjudge_models.soundness import check_sound
 

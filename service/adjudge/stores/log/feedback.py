@@ -1,13 +1,9 @@
 """What retraining asks of the decision log."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import func, select
 
 from adjudge.storage.log.schema import decisions, outcomes
-from adjudge.stores.log.history import History, Logged
-
-_IDS_AT_ONCE = 5000
+from adjudge.stores.log.history import History
 
 
 def labelled_versions(history: History, model: str) -> list[int]:
@@ -28,14 +24,3 @@ def unlabelled(history: History, model: str, first_version: int) -> dict[str, in
     )
     with history.log.read() as connection:
         return {decision or "all": count for decision, count in connection.execute(query)}
-
-
-def by_ids(history: History, ids: Sequence[int]) -> list[Logged]:
-    """Those of these ascending ids that the log still has."""
-    query = select(decisions, outcomes.c.label).outerjoin_from(decisions, outcomes)
-    found: list[Logged] = []
-    with history.log.read() as connection:
-        for start in range(0, len(ids), _IDS_AT_ONCE):
-            part = query.where(decisions.c.id.in_(ids[start : start + _IDS_AT_ONCE]))
-            found += map(Logged._make, connection.execute(part.order_by(decisions.c.id)))
-    return found

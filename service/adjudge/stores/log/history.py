@@ -1,6 +1,6 @@
 """Reading the decision log, in a serving process or a child."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from adjudge.storage.log.ids import LARGEST_ID, first_id_at, time_of
 from adjudge.storage.log.opening import read_log
 from adjudge.storage.log.schema import decisions, outcomes
 from adjudge.storage.schema import LARGEST_INTEGER
+from adjudge.stores.log.census import thinned
 from adjudge.stores.rows import Row
 
 UNKNOWN_ID = "No decision has this id. Send the `id` of a prediction, as text."
@@ -138,6 +139,14 @@ class History:
         items = [Decision.of(row) for row in rows[:limit]]
         return Found(items=items, next=items[-1].id if len(rows) > limit else None)
 
+    def by_ids(self, ids: Sequence[int]) -> list[Logged]:
+        """Those of these ascending ids that the log still has."""
+        query = _everything().order_by(decisions.c.id)
+        found = []
+        for start in range(0, len(ids), _READ_AT_ONCE):
+            found += self._read(query.where(decisions.c.id.in_(ids[start : start + _READ_AT_ONCE])))
+        return found
+
     def count(self, search: Search) -> int:
         with self.log.read() as connection:
             query = select(func.count()).select_from(decisions).where(*search.conditions())
@@ -157,10 +166,7 @@ class History:
         query = _everything().where(*search.conditions()).order_by(decisions.c.id)
         if total > most:
             query = query.where(decisions.c.id % _PRIME * _GOLDEN % _PRIME < _PRIME * most // total)
-        rows = self._read(query)
-        if len(rows) > most:
-            rows = [rows[place * len(rows) // most] for place in range(most)]
-        return Sample(rows, total)
+        return Sample(thinned(self._read(query), most), total)
 
     def labelled(
         self,

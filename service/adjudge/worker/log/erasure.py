@@ -9,8 +9,10 @@ from typing import Any
 import msgspec
 
 from adjudge.errors import AdjudgeError
-from adjudge.storage.log.base import Log
-from adjudge.storage.log.sqlite import LogFile
+from adjudge.settings import Settings
+from adjudge.storage.database import postgres_url
+from adjudge.storage.log.opening import open_log
+from adjudge.storage.log.sqlite import LogFile, log_path
 from adjudge.stores.log.forgetting import forget
 from adjudge.stores.log.history import History, Search
 from adjudge.stores.registry import Registry
@@ -22,15 +24,18 @@ _LARGEST_EXACT = 10**15
 _READ_BYTES = 2**24
 
 
-def erase_rows(work: Erase, log: Log, registry: Registry) -> int:
-    """All that can be done in a database whose files are not ours."""
-    ids, _ = _find(work, History(log), registry)
-    if not work.dry_run:
-        forget(log, ids)
+def erase(work: Erase, settings: Settings, registry: Registry) -> int:
+    if not postgres_url(settings):
+        return _erase_from_file(work, log_path(settings), registry)
+    # PostgreSQL's files are not ours, so deleting the rows is all that can be done.
+    with closing(open_log(settings)) as log:
+        ids, _ = _find(work, History(log), registry)
+        if not work.dry_run:
+            forget(log, ids)
     return len(ids)
 
 
-def erase(work: Erase, path: Path, registry: Registry) -> int:
+def _erase_from_file(work: Erase, path: Path, registry: Registry) -> int:
     with closing(LogFile(path)) as log:
         ids, spellings = _find(work, History(log), registry)
         if work.dry_run:

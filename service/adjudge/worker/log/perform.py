@@ -8,15 +8,14 @@ from adjudge.files.upload import read_upload
 from adjudge.settings import Settings
 from adjudge.storage.blobs import Blobs
 from adjudge.storage.changes import Changes
-from adjudge.storage.database import Database, postgres_url
+from adjudge.storage.database import Database
 from adjudge.storage.log.opening import open_log
-from adjudge.storage.log.sqlite import log_path
 from adjudge.stores.datasets import StoredTable
 from adjudge.stores.log.outcomes import Outcomes
 from adjudge.stores.registry import Registry
 from adjudge.usecases.outcomes import Labelling
 from adjudge.usecases.work import Erase, ExportLog, RecordOutcomes
-from adjudge.worker.log.erasure import erase, erase_rows
+from adjudge.worker.log.erasure import erase
 from adjudge.worker.log.export import export_log
 
 LogWork = Erase | ExportLog | RecordOutcomes
@@ -29,10 +28,7 @@ def perform_on_log(work: LogWork, blobs: Blobs, settings: Settings) -> object:
     with closing(Database(settings)) as database:
         registry = Registry(database, blobs, Changes(settings.folder("run") / "changes"))
         if isinstance(work, Erase):
-            if postgres_url(settings):
-                with closing(open_log(settings)) as log:
-                    return erase_rows(work, log, registry)
-            return erase(work, log_path(settings), registry)
+            return erase(work, settings, registry)
         if isinstance(work.rows, StoredTable):
             sheet = load_sheet(work.rows.read(blobs))
         else:
