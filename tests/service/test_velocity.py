@@ -67,6 +67,15 @@ def test_the_values_are_logged_and_replayed(server, fraud):
     assert again["same"]
 
 
+def test_a_version_that_means_another_window_by_a_name_cannot_replay(server, fraud):
+    [answer] = server.predict(fraud, [event("10:00")])["predictions"]
+    server.train(fraud, velocity=VELOCITY[:1])
+    server.train(fraud, velocity=[VELOCITY[0] | {"window": "2h"}])
+    path = f"/decisions/{answer['id']}/replay?version="
+    assert ok(server.api.get(f"{path}2"))["version"] == 2
+    assert "count" in refused(server.api.get(f"{path}3"), 422)["detail"]
+
+
 def test_a_caller_cannot_supply_a_feature_and_a_refused_record_is_no_event(server, fraud):
     for bad in ({"count": 0}, {" COUNT": 0}, {"amount": "much"}, {"at": "noon"}):
         body = {"records": [event("09:58"), event("09:59") | bad]}

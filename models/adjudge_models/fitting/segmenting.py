@@ -23,7 +23,7 @@ _NEAR_TIE = 0.85
 
 
 @dataclass(frozen=True)
-class Trial:
+class CountTrial:
     """How one number of segments fared, when fitted on halves of the rows."""
 
     segments: int
@@ -36,11 +36,11 @@ class Trial:
         return self.smallest_share >= SMALLEST_SHARE, self.silhouette * max(self.stability, 0)
 
 
-def try_counts(lesson: Lesson, learner: Segmenter, run: Run) -> list[Trial]:
+def try_counts(lesson: Lesson, learner: Segmenter, run: Run) -> list[CountTrial]:
     return _on_halves(lesson.sample(_ROWS_TO_CHOOSE, run.seed), learner, learner.choices, run)
 
 
-def choose_count(trials: list[Trial]) -> int:
+def choose_count(trials: list[CountTrial]) -> int:
     """A silhouette favours joining two groups that lie close, so a near tie goes to the finer."""
     best = max(trials, key=lambda trial: trial.merit)
     as_good = [
@@ -73,7 +73,7 @@ def held_out(
     return joined, lesson.weights[np.concatenate([split.test for split in splits])]
 
 
-def _on_halves(lesson: Lesson, learner: Segmenter, counts: list[int], run: Run) -> list[Trial]:
+def _on_halves(lesson: Lesson, learner: Segmenter, counts: list[int], run: Run) -> list[CountTrial]:
     """Halves share no row, so what their segments agree on is in the population."""
     widths, agreements, smallest, steps = [], [], [], 2 * _HALVINGS
     for halving in range(_HALVINGS):
@@ -95,7 +95,7 @@ def _on_halves(lesson: Lesson, learner: Segmenter, counts: list[int], run: Run) 
             groupings.append([p.segments for p in placed])
         agreements.append(list(map(adjusted_rand, *groupings)))
     means = (np.mean(values, axis=0).tolist() for values in (widths, agreements, smallest))
-    return list(map(Trial, counts, *means))
+    return list(map(CountTrial, counts, *means))
 
 
 def _folds(lesson: Lesson, count: int, seed: int) -> list[Split]:

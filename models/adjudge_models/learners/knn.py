@@ -15,7 +15,7 @@ from adjudge_models.columns.spelling import label_key, quoted, spell
 from adjudge_models.errors import InputError
 from adjudge_models.learners.base import Capabilities, Learner, Model, Terms
 from adjudge_models.numerics.design import Design, Examples
-from adjudge_models.numerics.nearness.neighbourhood import Measure, Placed, Scaling, Space
+from adjudge_models.numerics.nearness.neighbourhood import Located, Measure, Scaling, Space
 from adjudge_models.numerics.nearness.similarity import similarity_fault, spelling_similarities
 from adjudge_models.numerics.run import Run
 from adjudge_models.plain import Spec, stored
@@ -29,7 +29,7 @@ _LEAST = 1e-9  # distance or similarity, so that every vote is finite and counts
 
 @stored("knn")
 class NeighbourModel(Model):
-    placed: Placed
+    placed: Located
     target: Floats
     weights: Floats
     row_numbers: Ints
@@ -192,7 +192,7 @@ class Knn(Learner, frozen=True):
         weights = np.array([self.weights.get(column, 1.0) for column in examples.columns])
         space = Space.of(examples, self.measure, self.scaling, weights, self._alike(examples))
         model = NeighbourModel(
-            placed=Placed.of(space, examples.design),
+            placed=Located.of(space, examples.design),
             target=examples.target,
             weights=examples.weights,
             row_numbers=np.arange(len(examples)) + 1 if examples.rows is None else examples.rows,

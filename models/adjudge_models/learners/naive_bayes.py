@@ -19,7 +19,6 @@ from adjudge_models.numerics.bayes.likelihood import (
     COUNT,
     GAUSSIAN,
     Layout,
-    Sparse,
     Tables,
 )
 from adjudge_models.numerics.design import Design, Examples
@@ -60,7 +59,7 @@ class BayesModel(Model):
     ) -> tuple[Ints, Ints, Floats] | None:
         if design.sparse is None:
             return None
-        values, indices, starts = _sparse(design)
+        values, indices, starts = design.sparse_parts
         rows = np.arange(len(design)).repeat(np.diff(starts))
         each = self._contrast(self.log_chances[self.first_sparse + indices].astype(np.float64))
         own = each[np.arange(len(rows)), outputs[rows]]
@@ -69,7 +68,7 @@ class BayesModel(Model):
     def evidence(self, design: Design, terms: Terms) -> list[dict[str, Any]]:
         """In bits: the class whose code writes the record shortest is the likeliest."""
         is_count = self.kinds == COUNT
-        values, _, starts = _sparse(design)
+        values, _, starts = design.sparse_parts
         counted = np.fmax(design.dense[:, is_count], 0)
         coded = ~np.isnan(design.dense[:, ~is_count]) | (self.missing_cells[~is_count] >= 0)
         lengths = -self._log_likelihoods(design)[:, 0] / math.log(2)
@@ -121,7 +120,7 @@ class BayesModel(Model):
     def _log_likelihoods(self, design: Design, apart: bool = False) -> Floats:
         layout = Layout(self.kinds, self.first_cells, self.missing_cells, self.first_sparse)
         return likelihood.log_likelihoods(
-            design.dense, _sparse(design), layout, self._tables, apart
+            design.dense, design.sparse_parts, layout, self._tables, apart
         )
 
     @cached_property
@@ -195,7 +194,7 @@ class NaiveBayes(Learner, frozen=True):
         codes = examples.target.astype(np.int64)
         layout, starts = self._lay_out(examples)
         means, deviations = _gaussians(examples, codes)
-        rows = examples.design.dense, _sparse(examples.design), layout, codes
+        rows = examples.design.dense, examples.design.sparse_parts, layout, codes
 
         def tally(weights: Floats) -> Floats:
             counts = np.zeros((examples.classes, starts[-1]))
@@ -286,12 +285,6 @@ def _gaussians(examples: Examples, codes: Ints) -> tuple[Floats, Floats]:
     is_constant = np.sqrt(pooled + between) <= 1e-11 * np.abs(centre) + 1e-150
     means[:, is_constant], deviations[:, is_constant] = centre[is_constant], 1
     return means.T.copy(), deviations.T.copy()
-
-
-def _sparse(design: Design) -> Sparse:
-    if (block := design.sparse) is None:
-        return np.empty(0), np.empty(0, np.int64), np.zeros(len(design) + 1, np.int64)
-    return np.asarray(block.data, float), block.indices.astype(int), block.indptr.astype(int)
 
 
 def _by_class(values: Array, terms: Terms) -> dict[str, Any]:

@@ -4,11 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from adjudge_models.arrays import Floats, Ints
 from adjudge_models.plain import stored
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+def parts_of(block: "csr_array") -> tuple[Floats, Ints, Ints]:
+    """Its values, columns and row starts, in the types that kernels are compiled for."""
+    columns, starts = np.asarray(block.indices, np.int64), np.asarray(block.indptr, np.int64)
+    return np.asarray(block.data, np.float64), columns, starts
 
 
 @stored("feature")
@@ -44,6 +52,13 @@ class Design:
     @property
     def width(self) -> int:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
+
+    @property
+    def sparse_parts(self) -> tuple[Floats, Ints, Ints]:
+        """For kernels: the sparse block's values, features and row starts, even if it has none."""
+        if self.sparse is None:
+            return np.empty(0), np.empty(0, np.int64), np.zeros(len(self) + 1, np.int64)
+        return parts_of(self.sparse)
 
     def take(self, rows: Ints) -> "Design":
         sparse = None if self.sparse is None else self.sparse[rows]

@@ -15,21 +15,21 @@ PREFIX = "/api/v1"
 DOCS_FILES = "/docs/static"
 PUBLIC = frozenset({"/health/live", "/health/ready", "/docs", "/openapi.json"})
 
+_SCORES = re.compile(f"{PREFIX}/models/[^/]+/(?:predict|recommend)")
 _IMPORT = re.compile(f"{PREFIX}/models/[^/]+/import")
 _MOST_SPELLINGS = 10_000
 
 
 def needed_scope(method: str, path: str) -> Scope | None:
     """The scope that a request needs, or `None` if it is public."""
-    if protocol_of(path):
+    if (method == "POST" and _SCORES.fullmatch(path)) or protocol_of(path):
         return "predict"
     if path.startswith(f"{PREFIX}/keys") or (method, path) == ("POST", f"{PREFIX}/decisions/erase"):
         return "admin"
     if path.startswith(f"{PREFIX}/audit") or (method == "POST" and _IMPORT.match(path)):
         return "admin"
     if method == "POST":
-        scores = path.endswith(("/predict", "/recommend")) and path.count("/") == 5
-        return "predict" if scores else "train"
+        return "train"
     if method in ("GET", "HEAD"):
         return None if path in PUBLIC or path.startswith(f"{DOCS_FILES}/") else "read"
     return "admin" if path.startswith(f"{PREFIX}/models") else "train"

@@ -6,7 +6,8 @@ import msgspec
 from pydantic import BaseModel
 
 from adjudge.stores.log.history import Decision
-from adjudge.usecases.loaded import Loaded
+from adjudge.usecases.loaded import LoadedVersions
+from adjudge_models import InputError
 from adjudge_models.tasks.base import Explain
 
 # The log does not say how much explanation was asked for, so each choice is tried.
@@ -24,7 +25,14 @@ class Replay(BaseModel, use_attribute_docstrings=True):
     logged: dict[str, Any]
 
 
-def replay(decision: Decision, version: Loaded) -> Replay:
+async def replay(decision: Decision, versions: LoadedVersions, number: int | None) -> Replay:
+    """By the version with this number, or else by the one that decided."""
+    version = await versions.get(decision.model, number or decision.version)
+    if velocity := version.pipeline.velocity:
+        served = (await versions.get(decision.model, decision.version)).pipeline.velocity
+        if others := sorted(set(velocity.names) - velocity.shared_with(served)):
+            message = f"Version {decision.version} did not log {others[0]} as this one defines it."
+            raise InputError.at("version", message)
     fresh = [version.pipeline.predict([decision.record], explain)[0] for explain in _EXPLAINS]
     answers = [msgspec.json.decode(msgspec.json.encode(a)) | {"id": decision.id} for a in fresh]
     same = decision.prediction in answers

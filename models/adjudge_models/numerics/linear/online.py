@@ -14,10 +14,8 @@ def correct(
 
     `units` is outputs by features + 1. With `threshold`, an output is 1 above zero, and else 0.
     """
-    if (block := design.sparse) is None:
-        sparse = np.zeros(len(design) + 1, np.int64), np.empty(0, np.int64), np.empty(0)
-    else:
-        sparse = np.asarray(block.indptr, np.int64), np.asarray(block.indices, np.int64), block.data
+    values, features, starts = design.sparse_parts
+    sparse = starts, features, values
     return units - _epoch(design.dense, *sparse, targets, units, order, rates, threshold)
 
 

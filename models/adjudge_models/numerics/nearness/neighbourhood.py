@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from adjudge_models.arrays import Floats, Ints
-from adjudge_models.numerics.design import Design, Examples
+from adjudge_models.numerics.design import Design, Examples, parts_of
 from adjudge_models.numerics.nearness.distances import Search
 from adjudge_models.numerics.nearness.similarity import overlaps
 from adjudge_models.plain import stored
@@ -100,7 +100,7 @@ class Space:
 
 
 @stored("placed_rows")
-class Placed:
+class Located:
     """Rows in a space."""
 
     space: Space
@@ -114,9 +114,9 @@ class Placed:
     """For the cosine, one over each row's length, which `points` already has."""
 
     @classmethod
-    def of(cls, space: Space, design: Design) -> "Placed":
+    def of(cls, space: Space, design: Design) -> "Located":
         sparse, points = design.sparse, space.place(design.dense)
-        counts, width = (None, 0) if sparse is None else (_parts(sparse), sparse.shape[1])
+        counts, width = (None, 0) if sparse is None else (parts_of(sparse), sparse.shape[1])
         placed = cls(space, points, space.codes(design.dense), counts, width, np.ones(len(points)))
         if space.measure != "cosine":
             return placed
@@ -127,13 +127,13 @@ class Placed:
 
     def nearest(self, design: Design, k: int) -> tuple[Ints, Floats]:
         """Each row's nearest of these, with distances, or with dot products or cosines."""
-        queries, has_extra = Placed.of(self.space, design), self.codes or self.counts
+        queries, has_extra = Located.of(self.space, design), self.codes or self.counts
         indices, costs = self._search.nearest(
             queries.points, k, (lambda rows: self._extra(queries, rows)) if has_extra else None
         )
         return indices, np.maximum(costs, 0) if self.space.measure in ("l1", "l2") else -costs
 
-    def _extra(self, queries: "Placed", rows: slice) -> Floats:
+    def _extra(self, queries: "Located", rows: slice) -> Floats:
         """The costs of graded labels and of the sparse block."""
         measure, costs = self.space.measure, np.zeros((len(queries.points[rows]), len(self.points)))
         for table, own, theirs in zip(
@@ -156,7 +156,7 @@ class Placed:
     @cached_property
     def _postings(self) -> tuple[Floats, Ints, Ints]:
         shape = len(self.points), self.width
-        return _parts(scipy.sparse.csr_array(tuple(self.counts or ()), shape=shape).T.tocsr())
+        return parts_of(scipy.sparse.csr_array(tuple(self.counts or ()), shape=shape).T.tocsr())
 
     @cached_property
     def _count_sizes(self) -> Floats:
@@ -166,8 +166,3 @@ class Placed:
         rows = np.repeat(np.arange(len(self.points)), np.diff(starts))
         sizes = values if self.space.measure == "l1" else values**2
         return np.bincount(rows, sizes, len(self.points)).astype(np.float64)
-
-
-def _parts(sparse: "scipy.sparse.csr_array") -> tuple[Floats, Ints, Ints]:
-    indices, starts = sparse.indices.astype(np.int64), sparse.indptr.astype(np.int64)
-    return sparse.data.astype(np.float64), indices, starts

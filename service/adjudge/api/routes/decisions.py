@@ -120,7 +120,7 @@ def get_decision(log: Log, id: Id) -> Decision:
 async def replay_decision(using: Using, log: Log, id: Id, version: Version = None) -> Replay:
     """Score the logged record again, by the version that decided it unless another is named."""
     decision = await run_in_threadpool(log.history.get, id)
-    return replay(decision, await using.versions.get(decision.model, version or decision.version))
+    return await replay(decision, using.versions, version)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:

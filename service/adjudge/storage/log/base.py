@@ -10,7 +10,7 @@ from adjudge.errors import UnavailableError
 from adjudge.storage.log.schema import SCHEMA
 
 # Model, version, key, the decision or label, then the record and the prediction as JSON.
-Entry = tuple[str, int, str, str | None, bytes, bytes]
+Entry = tuple[str, int, str, str | None, str, str]
 
 
 class LogReader(Protocol):

@@ -20,7 +20,7 @@ from adjudge.storage.log.schema import SCHEMA, metadata
 from adjudge.storage.postgres import connect, storable
 
 _LOCK = int.from_bytes(b"decision")
-_SEPARATOR = b"\x1e"  # JSON never holds a control character as it is.
+_SEPARATOR = "\x1e"  # JSON never holds a control character as it is.
 # Every query here follows an index. A plan made while the log was small would scan it, and be kept.
 _BY_INDEX = {"enable_seqscan": "off", "enable_bitmapscan": "off"}
 # A process that freezes while it holds the lock loses it.
@@ -108,8 +108,8 @@ class PostgresLog(PostgresReader):
         values = (
             first_id_at(time.time()),
             msgspec.json.encode(heads),
-            _SEPARATOR.join([entry[4] for entry in entries]),
-            _SEPARATOR.join([entry[5] for entry in entries]),
+            _SEPARATOR.join([entry[4] for entry in entries]).encode(),
+            _SEPARATOR.join([entry[5] for entry in entries]).encode(),
         )
         driver = cast(psycopg.Connection[Any], self._writer.connection.driver_connection)
         [(first_id,)] = driver.execute(_APPEND, values).fetchall()

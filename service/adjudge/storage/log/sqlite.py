@@ -144,5 +144,5 @@ def _migrate(connection: Connection) -> int:
 def _insert_statement(rows: int) -> str:
     # One statement for many rows: `executemany` would trade the GIL with the event loop on each.
     # A NULL id is one more than the id before it.
-    rest = "?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT)"
+    rest = "?, ?, ?, ?, ?, ?"
     return f"INSERT INTO decisions VALUES (?, {rest})" + f", (NULL, {rest})" * (rows - 1)

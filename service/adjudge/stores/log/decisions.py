@@ -38,7 +38,8 @@ def verdict(prediction: dict[str, Any]) -> str | None:
 
 
 def entry(model: str, version: int, key: str, record: Any, prediction: dict[str, Any]) -> Entry:
-    return model, version, key, verdict(prediction), _encode(record), _encode(prediction)
+    sent, answered = _encode(record).decode(), _encode(prediction).decode()
+    return model, version, key, verdict(prediction), sent, answered
 
 
 def entries_of(
