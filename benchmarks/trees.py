@@ -1,12 +1,13 @@
 """Boosting against LightGBM, XGBoost and CatBoost, and its scoring against ONNX Runtime too.
 
 Every side grows 200 trees at a rate of 0.05, with 31 leaves (CatBoost: 32), on one matrix, and a
-fit includes binning. The peer shown is the quickest whose AUC on fresh rows is within 0.002 of the
-best peer's. On a large table our trees each draw a share of the rows, so LightGBM and XGBoost also
+fit includes binning. The peer shown is the quickest, and our AUC on fresh rows must be within 0.002
+of its own. On a large table our trees each draw a share of the rows, so LightGBM and XGBoost also
 race with that share. A trial of 20 trees leaves out those that could not win.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -87,12 +88,12 @@ def compare_fits(rows: int, threads: int, test: Examples) -> Row:
     (ours, *theirs), (model, *fitted) = race(partial(fit_ours, examples, threads), *sides)
     predictors = [getattr(peer, "inplace_predict", peer.predict) for peer in fitted]
     aucs = [roc_auc_score(test.target, predict(test.design.dense)) for predict in predictors]
-    entrants = zip(theirs, peers, aucs, strict=True)
-    seconds, name, auc = min(entrant for entrant in entrants if entrant[2] >= max(aucs) - 0.002)
+    seconds, name, auc = min(zip(theirs, peers, aucs, strict=True))
     own = roc_auc_score(test.target, model.margins(test.design)[:, 0])
     work = f"Boosting fit, {rows:,} rows, {'one thread' if threads == 1 else 'two threads'}"
-    note = f"AUC {own:.4f} against {auc:.4f}"
-    return versus(work, ours, name, seconds, 3 if threads == 1 else 2, note)
+    note = f"AUC {own:.4f} against {auc:.4f}; the peers' best {max(aucs):.4f}"
+    row = versus(work, ours, name, seconds, 3 if threads == 1 else 2, note)
+    return replace(row, missed=row.missed or own < auc - 0.002)
 
 
 def onnx_of(booster: lightgbm.Booster) -> Predict:

@@ -27,7 +27,11 @@ class Row:
     note: str = ""
 
     def __str__(self) -> str:
-        ratio = "" if self.ratio is None else f"{self.ratio:.{1 if self.ratio < 20 else 0}f}x"
+        ratio = (
+            ""
+            if self.ratio is None
+            else f"{self.ratio:.{2 if self.ratio < 5 else 1 if self.ratio < 20 else 0}f}x"
+        )
         target = f"**{self.target}, missed**" if self.missed else self.target
         return f"| {' | '.join([self.work, self.ours, self.peer, ratio, target, self.note])} |"
 

@@ -90,7 +90,7 @@ def test_bad_requests_are_refused(api, model):
 @pytest.mark.parametrize("count", [0, 1, 250, 251, 252, 502, 3000])
 def test_the_census_counts_exactly_and_samples_evenly(log, count):
     kinds = [("a", 1), ("a", 2), ("b", 1)] * (count + 1)
-    first = log.append([(model, version, "key", None, b"{}", b"{}") for model, version in kinds])
+    first = log.append([(model, version, "key", None, "{}", "{}") for model, version in kinds])
     own = list(range(first, first + 3 * count, 3))
     census = Census(log, "a", 1)
     stretch = census.decisions(0, first + 3 * count)
