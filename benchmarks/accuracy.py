@@ -66,7 +66,7 @@ def rows_of(data: PublicSet, scores: dict[str, float], peers: dict[str, Any]) ->
         yield Row(
             f"{data.name}, {name}",
             f"{scores[name]:.4f}",
-            f"CatBoost {peers['catboost'][name]:.4f}",
+            f"CatBoost {peers['catboost'][name]:.4f}" if "catboost" in peers else "",
             target=f"within {_MOST_AUC_BEHIND} of the best" if is_auc else "",
             missed=is_auc and behind > _MOST_AUC_BEHIND,
             note=f"best peer: {best} {peers[best][name]:.4f}",

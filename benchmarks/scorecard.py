@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from adjudge_models import Run, parse_recipe, train
+from adjudge_models import Run, parse_recipe, profile, train
 from adjudge_models.arrays import Ints
 from adjudge_models.encoders.fitting import fit_encoder
 from adjudge_models.learners.scorecard import Scorecard
@@ -21,7 +21,10 @@ from benchmarks.harness.rows import Options, Row, skipped, versus
 
 
 def ours(data: PublicSet, training: Ints, test: Ints) -> tuple[float, float]:
-    sheet, recipe = data.sheet(training), parse_recipe(data.recipe | {"algorithm": "scorecard"})
+    sheet = data.sheet(training)
+    # A scorecard takes no free text, so both sides read such a column as labels.
+    labels = {c.name: {"type": "label"} for c in profile(sheet).columns if c.type == "text"}
+    recipe = parse_recipe(data.recipe | {"algorithm": "scorecard", "columns": labels})
     run, lesson = Run(threads=1), recipe.prepare(sheet).lesson
     auc = train(sheet, recipe, run).pipeline.evaluate(data.sheet(test))["metrics"]["roc_auc"]
     return auc, timed(lambda: Scorecard().fit(fit_encoder(lesson, "unbinned", 0)[1], run))[1]
