@@ -8,6 +8,7 @@ import scipy
 from adjudge_models.arrays import Array, Floats, Ints
 from adjudge_models.columns.table import Table
 from adjudge_models.encoders.lesson import Lesson, TextStyle
+from adjudge_models.numerics.design import parts_of
 from adjudge_models.numerics.terms import (
     GRAM,
     NEARBY,
@@ -70,10 +71,8 @@ class Vocabulary:
     def by_word(self, table: Table, parts: "scipy.sparse.csr_array") -> list[dict[str, float]]:
         """Turns each row's contributions by term into contributions by the row's own words."""
         texts = table.words(self.position)
-        terms, ends = parts.indices.astype(np.int64), parts.indptr.astype(np.int64)
-        credits = credit_words(
-            Corpus.of(texts), self._search[0], self._search[1], parts.data, terms, ends
-        )
+        last_kind, lookup = self._search
+        credits = credit_words(Corpus.of(texts), last_kind, lookup, *parts_of(parts))
         found, place = [], 1
         for words in map(str.split, texts):
             own = dict.fromkeys(words, 0.0)

@@ -23,7 +23,9 @@ class Blobs:
         """Those that this host wrote, and whose rows may never be."""
         self.leaving = Pending(settings.folder("run", "leaving"))
         """Those whose rows this host set out to delete."""
-        self._store = _open_store(settings)
+        self._store = store = _open_store(settings)
+        self._folder = Path(store.prefix or "/") if isinstance(store, LocalStore) else None
+        """Where the blobs are, if they are on this host's disk."""
 
     def put(self, name: str, content: bytes | memoryview | IO[bytes]) -> None:
         """The blob is whole and on disk when this returns."""
@@ -33,17 +35,17 @@ class Blobs:
                 self._store.put(name, content)
             except FileNotFoundError as error:
                 raise UnavailableError("The file store's bucket does not exist.") from error
-            if isinstance(self._store, LocalStore):
+            if self._folder:
                 # obstore renames a finished file into place, but does not sync it.
-                path = Path(self._store.prefix or "/", name)
+                path = self._folder / name
                 for part in (path, path.parent, path.parent.parent):
                     sync(part)
 
     def get(self, name: str) -> bytes:
-        if not isinstance(self._store, LocalStore):
+        if not self._folder:
             return b"".join(self.stream(name))  # One request for it all could run out of time.
         with _translated_errors(name):
-            return Path(self._store.prefix or "/", name).read_bytes()
+            return (self._folder / name).read_bytes()
 
     def stream(self, name: str) -> Iterator[bytes]:
         """A request for each chunk, so that a slow reader runs into no time limit."""
@@ -62,9 +64,9 @@ class Blobs:
     def discard(self, name: str) -> bool:
         """Remove a blob that no row names. False if it is left for a later sweep."""
         try:
-            if isinstance(self._store, LocalStore):
+            if self._folder:
                 # A write that was killed leaves NAME#1, which obstore cannot list or delete.
-                for partial in Path(self._store.prefix or "/").glob(f"{name}#*"):
+                for partial in self._folder.glob(f"{name}#*"):
                     partial.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
                 self._store.delete(name)

@@ -11,7 +11,6 @@ from adjudge_models.numerics.networks.passes import ACTIVATIONS, BLOCK, Inputs, 
 from adjudge_models.numerics.networks.product import TILE
 
 _CACHE_LINE = 64
-_NO_SPARSE_BLOCK = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,8 @@ class Network:
 
 
 def inputs_of(design: Design) -> Inputs:
-    dense, sparse = np.ascontiguousarray(design.dense, np.float64), design.sparse
-    if sparse is None:
-        return Inputs(dense, *_NO_SPARSE_BLOCK)
-    row_starts, columns = sparse.indptr.astype(np.int64), sparse.indices.astype(np.int64)
-    return Inputs(dense, row_starts, columns, sparse.data.astype(np.float64))
+    values, columns, row_starts = design.sparse_parts
+    return Inputs(np.ascontiguousarray(design.dense, np.float64), row_starts, columns, values)
 
 
 def aligned_zeros(rows: int, columns: int, dtype: np.dtype) -> Array:
